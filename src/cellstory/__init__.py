@@ -1,0 +1,50 @@
+"""Lineages and cell types from single-cell RNA-seq.
+
+Public names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cellstory import datasets as datasets
+    from cellstory import plot as plot
+    from cellstory.change import compare as compare
+    from cellstory.classifier.evaluation import cross_validate as cross_validate
+    from cellstory.classifier.pseudotime import pseudotime as pseudotime
+    from cellstory.classifier.storage import load as load
+    from cellstory.classifier.training import train as train
+    from cellstory.data.reading import read as read
+    from cellstory.errors import InputError as InputError
+    from cellstory.lineage.discovery import discover as discover
+    from cellstory.lineage.tracing import trace as trace
+    from cellstory.views.explore import explore as explore
+
+__version__ = "0.1.0"
+
+_MODULES = ("datasets", "plot")
+_HOMES = {
+    "InputError": "errors",
+    "compare": "change",
+    "cross_validate": "classifier.evaluation",
+    "discover": "lineage.discovery",
+    "explore": "views.explore",
+    "load": "classifier.storage",
+    "pseudotime": "classifier.pseudotime",
+    "read": "data.reading",
+    "trace": "lineage.tracing",
+    "train": "classifier.training",
+}
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"cellstory.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"cellstory.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'cellstory' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

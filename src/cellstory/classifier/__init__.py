@@ -1,0 +1,1 @@
+"""A cell-type classifier that keeps learning."""

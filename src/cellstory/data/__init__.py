@@ -1,0 +1,1 @@
+"""Reading, time points, gene identity, matrix state, data sets and simulation."""

@@ -1,0 +1,1 @@
+"""Lineages in a time course: stories from one reference, and trees across time points."""

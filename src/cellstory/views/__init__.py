@@ -1,0 +1,1 @@
+"""Charts and widgets. They draw results and compute none."""
