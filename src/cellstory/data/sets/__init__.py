@@ -1,0 +1,1 @@
+"""Public data sets: those in the package, and those downloaded on first use."""
