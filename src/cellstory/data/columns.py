@@ -1,0 +1,58 @@
+"""Columns of the per-cell table: finding one, and reading it as groups."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+import pandas as pd
+
+from cellstory.errors import InputError, examples
+
+# How R, pandas and spreadsheets spell a missing value once it has become text.
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Cells in named groups. `codes` has an index into `names` per cell, or -1 for none."""
+
+    names: tuple[str, ...]
+    codes: np.ndarray
+
+
+def column(obs: pd.DataFrame, name: str) -> pd.Series:
+    """The column of that name, or a refusal that lists the columns."""
+    if name in obs.columns:
+        return obs[name]
+    names = [str(present) for present in obs.columns]
+    if not names:
+        raise InputError(
+            f"There is no column {name!r}: the cells have no columns at all. "
+            "Give a table with a row per cell as metadata= (--metadata)."
+        )
+    folded = {present.lower(): present for present in names}
+    close = get_close_matches(str(name).lower(), folded, n=1)
+    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+    raise InputError(f"There is no column {name!r}.{hint} The columns are {examples(names, 40)}.")
+
+
+def groups(obs: pd.DataFrame, name: str) -> Groups:
+    """The groups that a column makes."""
+    return grouped(column(obs, name))
+
+
+def grouped(values: pd.Series) -> Groups:
+    """Values as groups with sorted names, whatever the order of the rows or unused categories."""
+    codes, distinct = pd.factorize(values)
+    texts = [text_of(value) for value in distinct]
+    names = sorted(set(texts) - set(MISSING))
+    place = {name: index for index, name in enumerate(names)}
+    lookup = np.array([*(place.get(text, -1) for text in texts), -1], dtype=np.int32)
+    return Groups(tuple(names), lookup[codes])
+
+
+def text_of(value: object) -> str:
+    """A value as a label: no stray spaces, and 3 for the 3.0 that a gap in a column makes of it."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return value.decode().strip() if isinstance(value, bytes) else str(value).strip()

@@ -1,0 +1,92 @@
+"""What time a label such as E5.25, day 2, 4hpf or 1d12h stands for."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+from cellstory.errors import InputError, examples
+
+_UNITS = {
+    1 / 3600: "s sec secs second seconds",
+    1 / 60: "min mins minute minutes mpf",
+    1.0: "h hr hrs hour hours hpf hpi hpa hpt",
+    24.0: "d day days dpc dpf dpi dpa div e ed embryonicday p pn pnd postnatalday",
+    168.0: "w wk wks week weeks pcw gw wpc wpf",
+    730.5: "mo mos month months",
+    8766.0: "y yr yrs year years",
+}
+_HOURS = {unit: hours for hours, units in _UNITS.items() for unit in units.split()}
+_BEFORE_BIRTH = {"e", "ed", "embryonicday", "dpc"}
+_AFTER_BIRTH = {"p", "pn", "pnd", "postnatalday"}
+_NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
+
+
+def positions(labels: Sequence[str]) -> list[float]:
+    """A number per label that orders them: their own, or hours where the units differ."""
+    if all(re.fullmatch(r"\d{4}-\d\d-\d\d", label) for label in labels):
+        return [float(date.fromisoformat(label).toordinal()) for label in labels]
+    texts = [label.lower().replace("\N{MINUS SIGN}", "-") for label in labels]
+    if all(re.search(r"[^\W\d]-\d", text) for text in texts):  # day-1, day-2: hyphens, not signs
+        texts = [re.sub(r"(?<=[^\W\d])-(?=\d)", " ", text) for text in texts]
+    read = [_read(text) for text in texts]
+    unread = [label for label, found in zip(labels, read, strict=True) if found is None]
+    if unread:
+        return _varying_number(texts, unread)
+    return _on_one_scale([found for found in read if found is not None], labels)
+
+
+def _read(text: str) -> tuple[float, str] | None:
+    """The number and the unit of one label."""
+    single = re.fullmatch(
+        rf"([<>]?)=?(\D*?)(-?)({_NUMBER})(?:\s*(?:-|\N{{EN DASH}}|to)\s*({_NUMBER}))?(\D*)", text
+    )
+    if single:
+        bound, before, sign, number, until, after = single.groups()
+        value = _number(sign + number)
+        if until:
+            if _number(until) <= value:  # day 3-1 is a replicate, not a range
+                return None
+            value = (value + _number(until)) / 2
+        words = ["".join(re.findall(r"[^\W\d_]", side)) for side in (after, before)]
+        unit = next((word for word in words if word in _HOURS), "".join(words).removesuffix("s"))
+        return value + {"<": -1e-6, ">": 1e-6, "": 0}[bound], unit
+    parts = re.findall(rf"({_NUMBER})\s*([a-z]+)", text)
+    whole = re.fullmatch(rf"(?:(?:{_NUMBER})\s*[a-z]+[\s_]*)+", text)
+    if whole and all(unit in _HOURS for _, unit in parts):
+        return sum(_number(number) * _HOURS[unit] for number, unit in parts), "h"
+    return None
+
+
+def _on_one_scale(read: list[tuple[float, str]], labels: Sequence[str]) -> list[float]:
+    units = {unit for _, unit in read} - {""}
+    if len(units) < 2:
+        return [value for value, _ in read]
+    scales = {_HOURS.get(unit) for unit in units}
+    unitless = any(value != 0 and not unit for value, unit in read)
+    if None in scales or (unitless and len(scales) > 1):
+        raise InputError(f"the units of {examples(labels)} cannot be compared")
+    shared = next(iter(scales)) if len(scales) == 1 else None
+    hours = [value * _HOURS.get(unit, shared or 0) for value, unit in read]
+    early = [time for time, (_, unit) in zip(hours, read, strict=True) if unit in _BEFORE_BIRTH]
+    # Beside embryonic days, every other age counts from birth.
+    birth = max(early) + 24 if early and units & _AFTER_BIRTH else 0
+    if early and not birth and any(_HOURS[unit] > 24 for unit in units):
+        raise InputError(f"{examples(labels)} may count from conception or from birth")
+    return [
+        (time + (0 if unit in _BEFORE_BIRTH else birth)) / (shared or 1)
+        for time, (_, unit) in zip(hours, read, strict=True)
+    ]
+
+
+def _varying_number(texts: Sequence[str], unread: Sequence[str]) -> list[float]:
+    """Labels such as rep1_d3 and rep1_d10, which are alike but for one number."""
+    if len({re.sub(_NUMBER, "#", text) for text in texts}) == 1:
+        fields = zip(*(re.findall(_NUMBER, text) for text in texts), strict=True)
+        varying = [field for field in fields if len(set(field)) > 1]
+        if len(varying) == 1:
+            return [_number(number) for number in varying[0]]
+    raise InputError(f"no single time can be read from {examples(unread)}")
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))

@@ -1,0 +1,74 @@
+"""Two coordinates per cell, for drawing."""
+
+import numpy as np
+from scipy import sparse
+
+from cellstory.data.expression import Expression
+from cellstory.errors import InputError
+
+METHODS = ("pca", "tsne")
+
+_LANDMARKS = 3000  # cells that t-SNE lays out; the others are placed among their neighbours
+_GENES = 1500
+_COMPONENTS = 30
+
+
+def components(source: Expression, rows: np.ndarray | None = None, seed: int = 0) -> np.ndarray:
+    """(rows, at most 30) principal components of the variable genes, fitted on a sample."""
+    from sklearn.utils.extmath import randomized_svd
+
+    now = source.current()
+    pool = np.arange(now.shape[0]) if rows is None else np.asarray(rows)
+    sample = now.for_display(now.read(np.sort(pool[_sample(len(pool), 5000, seed)])))
+    means = sample.mean(axis=0)
+    genes = np.argsort(means**2 - sample.power(2).mean(axis=0), kind="stable")[:_GENES]
+    centred = sample[:, genes].toarray() - means[genes]
+    axes = randomized_svd(centred, min(_COMPONENTS, *centred.shape), random_state=seed)[2].T
+
+    def project(block: sparse.csr_array) -> np.ndarray:
+        return now.for_display(block)[:, genes] @ axes - means[genes] @ axes
+
+    return now.gather(project, pool).astype(np.float32)
+
+
+def embed(source: Expression, method: str = "tsne", seed: int = 0) -> np.ndarray:
+    """(cells, 2) coordinates of all cells."""
+    return plane(components(source, seed=seed), method, seed)
+
+
+def plane(values: np.ndarray, method: str = "pca", seed: int = 0) -> np.ndarray:
+    """(cells, 2) float32 coordinates of (cells, features) values, by "pca" or "tsne"."""
+    if method not in METHODS:
+        raise InputError(f"There is no embedding {method!r}. Choose 'pca' or 'tsne'.")
+    if method == "pca" or len(values) < 10 or values.shape[1] < 2:
+        centre, axes = principal_plane(values)
+        return ((values - centre) @ axes).astype(np.float32)
+
+    from sklearn.manifold import TSNE
+    from sklearn.neighbors import KNeighborsRegressor
+
+    landmarks = _sample(len(values), _LANDMARKS, seed)
+    perplexity = min(30, (len(landmarks) - 1) / 3)
+    layout = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=seed)
+    placed = layout.fit_transform(values[landmarks])
+    if len(landmarks) == len(values):
+        return placed
+    neighbours = KNeighborsRegressor(3, weights="distance", algorithm="brute")
+    return neighbours.fit(values[landmarks], placed).predict(values).astype(np.float32)
+
+
+def principal_plane(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The centre and the (features, 2) first principal axes; an axis that is lacking is zero."""
+    from sklearn.utils.extmath import randomized_svd
+
+    axes = np.zeros((values.shape[1], 2), dtype=np.float32)
+    if not len(values):
+        return axes[:, 0], axes
+    centre = values.mean(axis=0)
+    found = randomized_svd(values - centre, min(2, *values.shape), random_state=0)[2]
+    axes[:, : len(found)] = found.T
+    return centre, axes
+
+
+def _sample(cells: int, most: int, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(cells)[:most])

@@ -1,0 +1,180 @@
+"""The one door to an AnnData's values: genes only, on a linear scale, in sparse blocks."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import sparse
+
+from cellstory import parallel
+from cellstory.data import sources
+from cellstory.data.gene_names import identify
+from cellstory.data.genes import Genes
+from cellstory.data.state import State, Values
+from cellstory.data.stores import Rows, Store, as_block
+from cellstory.errors import InputError, examples
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class _Cleaner:
+    """Turns stored rows into linear values of distinct genes. Small enough to send to a worker."""
+
+    values: Values
+    columns: np.ndarray | None  # None where every feature is a gene of its own
+    genes: np.ndarray
+
+    def __call__(self, block: sparse.csr_array, cells: pl.Series) -> sparse.csr_array:
+        data, indices, starts = block.data, block.indices, block.indptr
+        if self.columns is not None:
+            indices = self.columns[indices]
+            if (dropped := np.flatnonzero(indices < 0)).size:
+                data, indices = np.delete(data, dropped), np.delete(indices, dropped)
+                starts = (starts - np.searchsorted(dropped, starts)).astype(starts.dtype)
+        lowest = -np.finfo(np.float32).max if self.values.state == "scaled" else 0
+        highest = 80 / np.log(self.values.base) if self.values.state == "log" else np.inf
+        if data.size and not (data.min() >= lowest and data.max() < highest):
+            bad = np.flatnonzero(~((data >= lowest) & (data < highest)))[0]
+            cell = cells[int(np.searchsorted(starts, bad, side="right")) - 1]
+            raise InputError(
+                f"Cell {cell} has the value {data[bad]:g} for gene {self.genes[indices[bad]]}, "
+                f"among {self.values.describe()}. Correct it, or remove that cell or gene."
+            )
+        if self.values.state == "log":
+            data = np.expm1(data * np.float32(np.log(self.values.base)))
+        parts = (data if self.columns is None else data.copy(), indices, starts)
+        block = sparse.csr_array(parts, shape=(block.shape[0], len(self.genes)))
+        if self.columns is not None:
+            block.indptr = block.indptr.copy()
+            block.sum_duplicates()
+        return block
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Expression:
+    """Cells by genes. It refers to the caller's matrix, and never copies or changes it."""
+
+    cells: pl.Series
+    obs: pd.DataFrame
+    genes: Genes
+    notes: tuple[str, ...]
+    _source: sources.Source
+    _clean: _Cleaner
+
+    def __repr__(self) -> str:
+        return f"Expression({self.shape[0]:,} cells x {self.shape[1]:,} genes, {self.state})"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Cells and genes."""
+        return len(self.cells), len(self.genes)
+
+    @property
+    def state(self) -> State:
+        """What the stored matrix holds."""
+        return self._clean.values.state
+
+    def spans(self) -> list[slice]:
+        """Consecutive row slices of bounded size."""
+        return self._store.spans()
+
+    def read(self, rows: Rows = slice(None)) -> sparse.csr_array:
+        """(rows, genes) float32 values with logs undone. It may share the caller's memory."""
+        return self._clean(self._store.read(rows), self.cells[rows])
+
+    def map(self, function: Callable[..., Result], *shared: Any, what: str) -> list[Result]:
+        """`function(block, *shared)` per span; a Dask matrix's blocks stay on the cluster."""
+        spans = self.spans()
+        if not (self._store.is_dask and parallel.active_client()):
+            return parallel.on_threads(
+                lambda span: function(self.read(span), *shared), spans, shared=(), what=what
+            )
+        heights = tuple(span.stop - span.start for span in spans)
+        chunks = self._store.matrix.rechunk((heights, -1)).to_delayed()[:, 0]
+        nodes = [(chunk, self.cells[span]) for chunk, span in zip(chunks, spans, strict=True)]
+        return parallel.on_cluster(
+            _on_chunk, nodes, shared=(self._clean, function, *shared), what=what
+        )
+
+    def current(self) -> "Expression":
+        """This expression for later use: the caller may have normalised the matrix in place."""
+        now = sources.examine(self._source.name, self._store, self._source.var)
+        if now.values.state == "scaled" and self.state != "scaled":
+            raise InputError(
+                "The matrix was scaled in place after this result was made, so its genes can no "
+                "longer be read. Run the analysis again, or scale a copy of the cells."
+            )
+        return replace(self, _clean=replace(self._clean, values=now.values))
+
+    def for_display(self, block: sparse.csr_array) -> sparse.csr_array:
+        """A block as log(1 + counts per 10,000), or as it is where the values are scaled."""
+        return block if self.state == "scaled" else log_normalise(block)
+
+    def values(self, names: Iterable[str], rows: np.ndarray | None = None) -> np.ndarray:
+        """Dense (rows, names) values for display, of all cells unless rows are given."""
+        listed = list(names)
+        columns = self.genes.find(listed)
+        if absent := [name for name, at in zip(listed, columns, strict=True) if at < 0]:
+            raise InputError(
+                f"There is no gene {examples(absent)}. The data has {examples(self.genes.names)}."
+            )
+        now = self.current()
+        return now.gather(lambda block: now.for_display(block)[:, columns].toarray(), rows)
+
+    def gather(
+        self, function: Callable[[sparse.csr_array], np.ndarray], rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The stacked `function(block)` of these rows, in their order, read a span at a time."""
+        if rows is None:
+            rows = np.arange(len(self.cells))
+        order = np.argsort(rows, kind="stable")
+        rising = np.asarray(rows)[order]
+        pieces = np.split(rising, np.searchsorted(rising, [span.stop for span in self.spans()]))
+        pieces = [piece for piece in pieces if piece.size] or [rising]
+        parts = parallel.on_threads(
+            lambda piece: function(self.read(piece)), pieces, shared=(), what="Reading genes"
+        )
+        return np.concatenate(parts)[np.argsort(order)]
+
+    @property
+    def _store(self) -> Store:
+        return self._source.store
+
+
+def expression(cells: Any, layer: str | None = None) -> Expression:
+    """Open an AnnData. `layer` names a layer, "raw" or "X"; by default the unscaled one is found."""
+    if not hasattr(cells, "obs_names"):
+        raise InputError(
+            f"The cells must be an AnnData, not {type(cells).__name__}. "
+            "cellstory.read makes one from a file."
+        )
+    if 0 in cells.shape:
+        raise InputError(f"The data has {cells.n_obs:,} cells and {cells.n_vars:,} genes.")
+    source, note = sources.choose(cells, layer)
+    found = identify(source.var, source.totals)
+    plain = len(found.genes) == len(found.columns)
+    clean = _Cleaner(source.values, None if plain else found.columns, found.genes.names)
+    names = pl.Series("cell", cells.obs_names.astype(str).tolist(), dtype=pl.String)
+    obs = cells.obs if isinstance(cells.obs, pd.DataFrame) else cells.obs.to_memory()
+    notes = (*map(str, cells.uns.get("cellstory_notes", ())), note, *found.notes)
+    return Expression(names, obs.copy(), found.genes, notes, source, clean)
+
+
+def log_normalise(block: sparse.csr_array, total: float = 1e4) -> sparse.csr_array:
+    """log(1 + values scaled to this total per cell), as a new block."""
+    sums = block.sum(axis=1, dtype=np.float64)
+    factors = (total / np.where(sums > 0, sums, 1)).astype(np.float32)
+    data = np.repeat(factors, np.diff(block.indptr))
+    data *= block.data
+    return sparse.csr_array((np.log1p(data, out=data), block.indices, block.indptr), block.shape)
+
+
+def _on_chunk(
+    item: tuple[Any, pl.Series], clean: _Cleaner, function: Callable[..., Result], *shared: Any
+) -> Result:
+    chunk, cells = item
+    return function(clean(as_block(chunk), cells), *shared)

@@ -1,0 +1,29 @@
+"""The colours of labels, alike in charts, widgets and scanpy's plots."""
+
+from collections.abc import Iterable
+
+UNKNOWN = "unknown"
+GREY = "#9a9a9a"
+
+# Okabe and Ito's colours and then Paul Tol's, both made to stay apart under colour blindness.
+_BASE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#ddcc77"),
+    *("#882255", "#44aa99", "#6f5bd0", "#999933", "#ee8866", "#117733", "#aa4499"),
+)
+# Further labels repeat the hues at another lightness, which every kind of vision can tell.
+_SHADES = ((0, 0.0), (255, 0.5), (0, 0.4), (255, 0.25))
+
+
+def colour(index: int) -> str:
+    """The colour at this place of the palette, as #rrggbb."""
+    turn, place = divmod(index, len(_BASE))
+    towards, share = _SHADES[turn % len(_SHADES)]
+    channels = bytes.fromhex(_BASE[place][1:])
+    return "#" + bytes(round(value + (towards - value) * share) for value in channels).hex()
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour per name, in order. "unknown" is grey and takes no place in the palette."""
+    listed = list(dict.fromkeys(names))
+    known = {name: colour(at) for at, name in enumerate(n for n in listed if n != UNKNOWN)}
+    return {name: known.get(name, GREY) for name in listed}

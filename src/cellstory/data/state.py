@@ -1,0 +1,88 @@
+"""What has been done to a matrix, told from a sample of its cells."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from cellstory.errors import InputError
+
+State = Literal["counts", "normalised", "log", "scaled"]
+
+_LARGEST_LOG = 25.0  # 2 ** 25 is beyond any count or CPM
+_LARGEST_NATURAL_LOG = 14.5  # e ** 14.5 is two million
+_BASES = (np.e, 2.0, 10.0)
+
+
+@dataclass(frozen=True)
+class Values:
+    """The state of a matrix and, for log values, the base of log(1 + x)."""
+
+    state: State
+    base: float = np.e
+
+    def describe(self) -> str:
+        """The state in words."""
+        log = "natural logs" if self.base == np.e else f"logs to base {self.base:g}"
+        return {
+            "counts": "counts",
+            "normalised": "normalised values that are not logged",
+            "log": f"log values ({log})",
+            "scaled": "scaled or centred values",
+        }[self.state]
+
+
+def recognise(sample: sparse.csr_array, *, has_deviations: bool = False) -> Values:
+    """Recognise (cells, genes) values. `has_deviations` says that scanpy has scaled some matrix."""
+    values = sample.data
+    if values.size and values.min() < 0:
+        return Values("scaled")
+    if np.array_equal(values, np.rint(values)):
+        return Values("counts")
+    if has_deviations and _unit_variance(sample):
+        return Values("scaled")
+    rows = [row for row in np.split(values.astype(np.float64), sample.indptr[1:-1]) if row.size]
+    _refuse_mixture(rows)
+    if values.max() > _LARGEST_LOG:
+        return Values("normalised")
+
+    # Undone in the right way, a cell's values are multiples of one count, or cells have one total.
+    options = [Values("normalised"), *(Values("log", base) for base in _BASES)]
+    rows = rows[:: -(-len(rows) // 60)]
+    undone = [rows, *([np.expm1(row * np.log(base)) for row in rows] for base in _BASES)]
+    for evidence in (_whole_multiples, _equal_totals):
+        for option, linear in zip(options, undone, strict=True):
+            if evidence(linear):
+                return option
+    return Values("log", np.e if values.max() <= _LARGEST_NATURAL_LOG else 2.0)
+
+
+def _whole_multiples(rows: list[np.ndarray]) -> bool:
+    steps = [np.unique(row)[:4] for row in rows]
+    ratios = [levels[1:] / levels[0] for levels in steps if len(levels) > 1]
+    whole = [(np.abs(ratio - np.rint(ratio)) < 0.02).all() and ratio[0] > 1.5 for ratio in ratios]
+    return 2 * sum(whole) > len(rows)
+
+
+def _equal_totals(rows: list[np.ndarray]) -> bool:
+    totals = np.array([row.sum() for row in rows])
+    return len(rows) > 2 and bool(totals.std() < 0.002 * totals.mean())
+
+
+def _unit_variance(sample: sparse.csr_array) -> bool:
+    """Whether genes were divided by their deviation without being centred."""
+    common = np.bincount(sample.indices, minlength=sample.shape[1]) > 0.3 * sample.shape[0]
+    deviations = sample[:, common].toarray().std(axis=0)
+    return bool(common.any() and np.mean(np.abs(deviations - 1) < 0.12) > 0.9)
+
+
+def _refuse_mixture(rows: list[np.ndarray]) -> None:
+    whole = [np.array_equal(row, np.rint(row)) for row in rows]
+    counted = [row.max() for row, is_whole in zip(rows, whole, strict=True) if is_whole]
+    others = [row.max() for row, is_whole in zip(rows, whole, strict=True) if not is_whole]
+    if len(counted) > 2 and len(others) > 2 and max(others) < _LARGEST_LOG < np.median(counted):
+        raise InputError(
+            f"Some cells hold counts (up to {max(counted):,.0f}) and others log values (up to "
+            f"{max(others):.1f}). Join the data sets again from their counts."
+        )

@@ -1,0 +1,120 @@
+"""Rows of a matrix as sparse blocks, wherever and however the matrix is stored."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+Rows = slice | np.ndarray
+
+BLOCK_VALUES = 4_000_000  # stored values in one block, about 32 MB once sparse
+_MOST_ROWS = 8192
+
+
+@dataclass(frozen=True)
+class Store:
+    """A dense, sparse, on-disk or Dask matrix, of which a view may show some rows and columns."""
+
+    matrix: Any
+    rows: np.ndarray | None = None
+    columns: np.ndarray | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Cells and features."""
+        cells, features = self.matrix.shape
+        return (
+            int(cells) if self.rows is None else len(self.rows),
+            int(features) if self.columns is None else len(self.columns),
+        )
+
+    @property
+    def is_dask(self) -> bool:
+        """Whether the matrix is a Dask array."""
+        return hasattr(self.matrix, "dask")
+
+    def spans(self) -> list[slice]:
+        """Consecutive row slices of bounded size."""
+        cells = self.shape[0]
+        step = int(np.clip(BLOCK_VALUES // max(self._values_per_row(), 1), 1, _MOST_ROWS))
+        edges = np.cumsum([0, *self.matrix.chunks[0]]) if self.is_dask else [0, cells]
+        # A Dask chunk is computed whole, so it is cut only where it is far too large.
+        step = 4 * _MOST_ROWS if self.is_dask else step
+        return [
+            slice(start, min(start + step, int(stop)))
+            for first, stop in pairwise(edges)
+            for start in range(int(first), int(stop), step)
+        ]
+
+    def sample(self, size: int) -> np.ndarray:
+        """About `size` rows from all over the matrix, or from a few of its Dask chunks."""
+        cells = self.shape[0]
+        rows = np.arange(cells)
+        if self.is_dask:
+            spans = self.spans()
+            rows = np.concatenate([rows[span] for span in spans[:: -(-len(spans) // 3)]])
+        return rows[:: -(-len(rows) // size)]
+
+    def read(self, rows: Rows) -> sparse.csr_array:
+        """These rows, in the order given."""
+        if self.rows is not None:
+            rows = self.rows[rows]
+        if isinstance(rows, slice) or sparse.issparse(self.matrix):
+            block = self._read(rows)
+        else:  # files are read in increasing order
+            distinct, places = np.unique(rows, return_inverse=True)
+            block = self._read(distinct)[places]
+        return block if self.columns is None else block[:, self.columns]
+
+    def _read(self, rows: Rows) -> sparse.csr_array:
+        matrix = self.matrix
+        if isinstance(rows, np.ndarray) and not rows.size:
+            return sparse.csr_array((0, matrix.shape[1]), dtype=np.float32)
+        if self.is_dask:
+            return as_block(matrix[rows].compute())
+        if sparse.issparse(matrix) and isinstance(rows, slice):
+            return _shared_rows(matrix, *rows.indices(matrix.shape[0])[:2])
+        if getattr(matrix, "format", None) == "csc":  # on disk, where a row is spread over the file
+            step = max(1, int(BLOCK_VALUES * matrix.shape[1] / max(self._stored(), 1)))
+            starts = range(0, matrix.shape[1], step)
+            return as_block(sparse.hstack([matrix[:, at : at + step][rows] for at in starts]))
+        return as_block(matrix[rows])
+
+    def _stored(self) -> int:
+        if sparse.issparse(self.matrix):
+            return int(self.matrix.nnz)
+        if hasattr(self.matrix, "group"):
+            return int(self.matrix.group["data"].shape[0])
+        return int(self.matrix.shape[0]) * int(self.matrix.shape[1])
+
+    def _values_per_row(self) -> int:
+        return self._stored() // max(int(self.matrix.shape[0]), 1)
+
+
+def as_block(values: Any) -> sparse.csr_array:
+    """Dense or sparse values as float32 CSR with no explicit zeros. The input is never changed."""
+    if not sparse.issparse(values):
+        dense = np.asarray(values, dtype=np.float32)
+        present = dense != 0
+        starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
+        kind = sparse.get_index_dtype(maxval=max(starts[-1], dense.shape[1]))
+        indices = np.broadcast_to(np.arange(dense.shape[1], dtype=kind), dense.shape)[present]
+        return sparse.csr_array((dense[present], indices, starts.astype(kind)), shape=dense.shape)
+    block = sparse.csr_array(values)
+    data = block.data.astype(np.float32, copy=False)
+    block = sparse.csr_array((data, block.indices, block.indptr), shape=block.shape)
+    if not (block.has_canonical_format and block.data.all()):
+        block = block.copy()
+        block.sum_duplicates()
+        block.eliminate_zeros()
+    return block
+
+
+def _shared_rows(matrix: Any, start: int, stop: int) -> sparse.csr_array:
+    """A slice of CSR rows without the scan that scipy's indexing makes."""
+    starts = matrix.indptr[start : max(start, stop) + 1]
+    values = slice(starts[0], starts[-1])
+    parts = (matrix.data[values], matrix.indices[values], starts - starts[0])
+    return as_block(sparse.csr_array(parts, shape=(len(starts) - 1, matrix.shape[1])))
