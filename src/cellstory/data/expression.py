@@ -146,7 +146,7 @@ class Expression:
 
 
 def expression(cells: Any, layer: str | None = None) -> Expression:
-    """Open an AnnData. `layer` names a layer, "raw" or "X"; by default the unscaled one is found."""
+    """Open an AnnData. `layer` names a layer, "raw" or "X"; by default, an unscaled one."""
     if not hasattr(cells, "obs_names"):
         raise InputError(
             f"The cells must be an AnnData, not {type(cells).__name__}. "

@@ -14,6 +14,7 @@ GENOME_PREFIX = r"^((?i:human|mouse|hg19|hg38|grch3\d|mm9|mm10|mm39|grcm3\d)(?:-
 
 _SPIKE_IN = r"^(?i:g?ERCC[-_.]\d{5}|SIRV\d|__(no_feature|ambiguous|too_low|not_aligned|alignment))"
 _OTHER_ID = r"^(\d+|WBGene\d+|FBgn\d+|AT[1-5CM]G\d+)$"
+_NUMBERED_FAMILY = r"^(?i:IG[HKL][VDJ]|TR[ABDG][VDJ]|MIR|SNOR|RNU|KRTAP)"  # IGHV1-69-2 is a gene
 _SYMBOL_COLUMN = r"(?i)symbol|^(gene|feature)?[_. ]?(short_)?names?$|^genes?$"
 _MONTHS = {"sep": "SEPT", "mar": "MARCH", "mär": "MARCH", "mrz": "MARCH", "dec": "DEC"}
 _MONTHS |= {"dez": "DEC", "09": "SEPT", "03": "MARCH", "12": "DEC"}
@@ -149,4 +150,4 @@ def _undo_numbering(symbols: pl.Series) -> pl.Series:
     """TBCE for the TBCE-1 that `var_names_make_unique` makes of a second TBCE."""
     stems = symbols.str.extract(r"^(.+)-[1-9]$")
     numbered = orthologs.locate(stems, symbols).is_not_null() & ~orthologs.known(symbols)
-    return stems.zip_with(numbered, symbols)
+    return stems.zip_with(numbered & ~symbols.str.contains(_NUMBERED_FAMILY), symbols)

@@ -88,7 +88,7 @@ class Genes:
 
 @dataclass(frozen=True)
 class GeneMatch:
-    """`columns` gives each present gene its index among the wanted ones, or -1. None is repeated."""
+    """`columns` gives each present gene a distinct index among the wanted ones, or -1."""
 
     wanted: Genes
     present: Genes

@@ -1,0 +1,1 @@
+"""One reader per kind of file. `cellstory.data.reading` chooses among them."""

@@ -1,0 +1,156 @@
+"""Tables of text as people save them: the separator, the header and the way numbers are written."""
+
+import bz2
+import csv
+import gzip
+import lzma
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from bs4 import UnicodeDammit
+
+from cellstory.errors import InputError
+
+Line = tuple[int, str]  # its number in the file, and its text
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SEPARATORS = "\t;|, "
+_HEAD_LINES = 40
+_HEAD_BYTES = 1 << 22
+_LONGEST_LINE = 1 << 28
+_GROUPED = r"^-?[1-9]\d{{0,2}}({mark}\d{{3}})+$"  # 1,234 and 1.234.567
+
+
+@dataclass(frozen=True)
+class Table:
+    """A header with a name for every column, the first rows as fields, and all rows as lines."""
+
+    separator: str
+    header: list[str]
+    first_rows: list[list[str]]
+    lines: Iterator[Line]
+    indent: int  # empty columns to the left of the table
+
+
+def open_table(path: Path, is_row: Callable[[list[str]], bool]) -> Table:
+    """Find the table in a file. `is_row` tells a row of data from a header, where it can."""
+    lines = _lines(path)
+    head = list(islice(lines, _HEAD_LINES))
+    if len(head) < 2:
+        raise InputError("it is empty" if not head else "it has a single line, and so no table")
+    separator = max(_SEPARATORS, key=lambda option: _agreement(head, option))
+    rows = [split(text, separator) for _, text in head]
+    width = _usual_width(rows)
+    if width < 2:
+        raise InputError(f"it has no columns: the first line is {head[0][1][:60]!r}")
+
+    # Titles and comments above the header are narrower than the table.
+    start = next(at for at, row in enumerate(rows) if len(row) >= width and _filled(row, width))
+    header = rows[start]
+    if start and len(rows[start - 1]) == width - 1 and is_row(header):
+        start, header = start - 1, ["", *rows[start - 1]]  # R's write.table names no first column
+    body = rows[start + 1 :]
+    if not body:
+        raise InputError("it has a header but no rows")
+    indent = min(
+        next(at for at, field in enumerate([*row, "."]) if field) for row in (header, *body)
+    )
+    rest = chain(head[start + 1 :], lines)
+    return Table(separator, header[indent:], [row[indent:] for row in body], rest, indent)
+
+
+def split(text: str, separator: str) -> list[str]:
+    """A line's fields, without the empty ones that spreadsheets pad it with."""
+    line = text.strip() if separator == " " else text
+    fields = [
+        f.strip() for f in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    ]
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def plain_numbers(texts: pl.Series, separator: str) -> pl.Series:
+    """Numbers with a decimal point and no thousands marks, however the texts write them."""
+    texts = texts.str.replace_all(r"[\s\"]|^'", "").str.replace("\N{MINUS SIGN}", "-")
+    texts = texts.str.replace_all(r"(\d)['\u2019](\d{3})", "${1}${2}")
+    commas, points = (texts.filter(texts.str.contains(rf"^-?\d[\d.,]*{m}\d")) for m in (",", r"\."))
+    if len(commas):
+        decimal = _decimal_mark(commas, points)
+    elif separator == ";" or points.str.contains(r"\..*\.").any():
+        decimal = _decimal_mark(commas, points) if len(points) else "."
+    else:
+        return texts
+    thousands = "," if decimal == "." else r"\."
+    grouped = texts.str.contains(_GROUPED.format(mark=thousands)[:-1] + rf"([{decimal}]\d+)?$")
+    texts = texts.str.replace_all(thousands, "").zip_with(grouped, texts)
+    return texts.str.replace(decimal, ".", literal=True)
+
+
+def _decimal_mark(commas: pl.Series, points: pl.Series) -> str:
+    for texts, mark, other in ((commas, ",", "."), (points, ".", ",")):
+        if texts.str.contains(rf"^[^{mark}]*[{mark}][^.,]*$").any():
+            if (
+                not texts.filter(~texts.str.contains(rf"[{mark}].*[.,]"))
+                .str.contains(_GROUPED.format(mark=f"[{mark}]"))
+                .all()
+            ):
+                return mark
+        if texts.str.contains(rf"[{mark}]\d{{3}}[{mark}]").any():
+            return other
+    if len(commas) and len(points):
+        return "."
+    example = pl.concat([commas, points])[0]
+    raise InputError(
+        f"{example} may be a number above a thousand or one with three decimals. "
+        "Save the table without thousands marks, and with a point for decimals"
+    )
+
+
+def _lines(path: Path) -> Iterator[Line]:
+    """The lines that hold anything."""
+    opener = _OPENERS.get(path.suffix.lower(), open)
+    with opener(path, "rb") as file:
+        start = UnicodeDammit(file.read(_HEAD_BYTES), user_encodings=["utf-8", "windows-1252"])
+    if "\0" in (start.unicode_markup or ""):
+        raise InputError("it is not text, and its name does not say what kind of file it is")
+    with opener(path, "rt", encoding=start.original_encoding) as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                raise InputError(f"line {number:,} is longer than {_LONGEST_LINE:,} characters")
+            line = line.rstrip("\n\x1a").lstrip("\N{ZERO WIDTH NO-BREAK SPACE}")
+            if line.strip(_SEPARATORS + '"'):
+                yield number, line
+
+
+def _agreement(head: Sequence[Line], separator: str) -> tuple[int, int]:
+    """How many lines this separator cuts into the same number of fields."""
+    if not any(separator in text for _, text in head):
+        return 0, 0
+    try:
+        rows = [split(text, separator) for _, text in head]
+    except csv.Error:  # a field too long to be one: the line was not cut
+        return 0, 0
+    width = _usual_width(rows)
+    padded = [
+        len(row) < width == text.count(separator) + 1
+        for row, (_, text) in zip(rows, head, strict=True)
+    ]
+    agreeing = sum(len(row) == width for row in rows) + sum(padded)
+    # Labels hold spaces and commas often enough that these must agree on more lines to win.
+    return (width > 1) * agreeing, -_SEPARATORS.index(separator)
+
+
+def _usual_width(rows: Sequence[Sequence[str]]) -> int:
+    """The commonest number of fields, with wide rows weighing more than titles."""
+    counts = Counter(len(row) for row in rows)
+    return max(counts, key=lambda width: (counts[width] * min(width - 0.9, 3), width))
+
+
+def _filled(row: Sequence[str], width: int) -> bool:
+    return 2 * sum(map(bool, row)) >= min(width, 4) - 1 and not row[0].startswith(("# ", "##"))

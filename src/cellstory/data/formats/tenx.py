@@ -1,0 +1,89 @@
+"""Cell Ranger's folders and .h5 files, of either version."""
+
+from pathlib import Path
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import io, sparse
+
+from cellstory.errors import InputError, examples
+
+_MATRICES = ("*matrix.mtx", "*matrix.mtx.gz")
+
+
+def read_folder(path: Path) -> anndata.AnnData:
+    """A folder with a matrix, barcodes and genes or features, gzipped or not, or that matrix.
+
+    scanpy's reader takes only Cell Ranger's exact names, and not those of GEO or STARsolo.
+    """
+    matrix = _find_matrix(path) if path.is_dir() else path
+    prefix = matrix.name.rpartition("matrix.mtx")[0]
+    barcodes, features = (_beside(matrix, prefix, n) for n in (["barcodes"], ["features", "genes"]))
+    genes, cells, stored, *_ = io.mminfo(matrix)
+    if (genes, cells) != (len(features), len(barcodes)) or stored > genes * cells:
+        raise InputError(
+            f"{matrix.name} has {genes:,} genes and {cells:,} cells, but the lists beside it have "
+            f"{len(features):,} and {len(barcodes):,}"
+        )
+    values = sparse.csr_matrix(io.mmread(matrix, spmatrix=False).T.astype(np.float32))
+    ids, *others = (column.fill_null("").to_list() for column in features)
+    var = pd.DataFrame({"gene_ids": ids}, index=others[0] if others else ids)
+    if len(others) > 1:
+        var["feature_types"] = others[1]
+    return anndata.AnnData(values, obs=pd.DataFrame(index=barcodes.to_series().to_list()), var=var)
+
+
+def read_h5(path: Path) -> anndata.AnnData:
+    """Cell Ranger's .h5. Of a version 2 file with several genomes, the one with most counts."""
+    import scanpy
+
+    with h5py.File(path) as file:
+        groups = [
+            name
+            for name, group in file.items()
+            if isinstance(group, h5py.Group) and "barcodes" in group
+        ]
+        if not groups:
+            raise InputError(f"it is an HDF5 file with no 10x matrix; it holds {examples(file)}")
+        genome = (
+            max(groups, key=lambda name: file[name]["data"][:].sum()) if len(groups) > 1 else None
+        )
+    cells = scanpy.read_10x_h5(path, genome=genome, gex_only=False)
+    if genome is not None:
+        cells.uns["cellstory_notes"] = [f"Of the genomes {examples(groups)}, {genome} was read."]
+    return cells
+
+
+def _find_matrix(folder: Path) -> Path:
+    for depth in ("", "*/"):  # version 2 has a folder per genome
+        found = {
+            path.with_name(path.name.removesuffix(".gz")): path
+            for pattern in _MATRICES
+            for path in folder.glob(depth + pattern)
+            if not path.name.startswith(".")
+        }
+        if len(found) > 1:
+            names = examples(sorted(str(path.relative_to(folder)) for path in found.values()))
+            raise InputError(f"it holds several matrices ({names}). Give the path of one")
+        if found:
+            return next(iter(found.values()))
+    held = examples(sorted(path.name for path in folder.iterdir())) or "nothing"
+    raise InputError(f"it is a folder with no matrix.mtx; it holds {held}")
+
+
+def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
+    for name in names:
+        for ending in (".tsv.gz", ".tsv"):
+            if (path := matrix.with_name(prefix + name + ending)).exists():
+                return pl.read_csv(
+                    path,
+                    separator="\t",
+                    has_header=False,
+                    infer_schema=False,
+                    quote_char=None,
+                    glob=False,
+                )
+    raise InputError(f"there is no {prefix}{names[0]}.tsv or .tsv.gz beside {matrix.name}")

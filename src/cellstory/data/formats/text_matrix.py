@@ -1,0 +1,169 @@
+"""A matrix in a text file, read a few lines at a time so that it is never dense in memory."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import sparse
+
+from cellstory.data.columns import MISSING
+from cellstory.data.formats.delimited import Line, Table, open_table, plain_numbers, split
+from cellstory.errors import InputError
+from cellstory.progress import progress
+
+_BATCH = 1 << 21  # characters parsed at once, which stay in the processor's cache
+_NUMBER = re.compile(r"'?[-+\u2212]?[\d.,][\d.,\s'\u2019]*([eE][-+]?\d+)?|[-+]?[Ii]nf(inity)?")
+# Columns that may hold numbers and yet describe a row.
+_DESCRIPTION = re.compile(
+    r"(?i)(gene[_ .]?)?length|entrez.*|gene[_ .]?id|start|end|time([_ .]?point)?|day|stage|age|hours?"
+    r"|batch|sample|embryo|donor|replicate|cluster"
+)
+_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum")
+_NEWLINE, _ZERO = ord("\n"), ord("0")
+
+
+@dataclass(frozen=True)
+class TextMatrix:
+    """Values as the file lays them out. `rows` has the names, and any columns of descriptions."""
+
+    values: sparse.csr_array
+    rows: pd.DataFrame
+    columns: pd.DataFrame
+    corner: str
+
+
+def read_text_matrix(path: Path) -> TextMatrix:
+    """Read a table with names down its side and along its top."""
+    table = open_table(path, lambda fields: _is_value(fields[-1]))
+    header = table.header
+    lead = _leading_columns(table)
+    if lead >= len(header):
+        raise InputError(f"it is no table of numbers: a row ends in {table.first_rows[0][-1]!r}")
+    names = header[lead:]
+    if all(map(_is_value, names)) and len(set(names)) < len(names):
+        raise InputError("its first line holds values. Add a header that names the columns")
+
+    described: list[list[str]] = []
+    parts = []
+    with progress(what=f"Reading {path.name}") as bar:
+        for batch in _batches(table.lines):
+            cut = [_cut(line, table, lead, len(names)) for line in batch]
+            described += [fields for fields, _ in cut]
+            parts.append(_parse([text for _, text in cut], batch, table.separator, names))
+            bar.update(len(batch))
+    values = sparse.vstack(parts, format="csr")
+    del parts
+
+    rows = _describe(described, header[:lead])
+    columns = pd.DataFrame(index=pd.Index(names, dtype=object))
+    totals = [
+        np.array([bool(_TOTAL.fullmatch(n)) for n in side.index[-1:]]) for side in (rows, columns)
+    ]
+    if totals[0].any():
+        values, rows = values[:-1], rows[:-1]
+    if totals[1].any():
+        values, columns = values[:, :-1], columns[:-1]
+    return TextMatrix(values, rows, columns, " ".join(header[:lead]))
+
+
+def _is_value(field: str) -> bool:
+    return field in MISSING or bool(_NUMBER.fullmatch(field))
+
+
+def _leading_columns(table: Table) -> int:
+    """How many columns name and describe the rows: the first, and those of text that follow it."""
+    rows = [row for row in table.first_rows if len(row) == len(table.header)]
+    for at, name in enumerate(table.header[1:], 1):
+        mostly_text = 2 * sum(not _is_value(row[at]) for row in rows) > len(rows)
+        if not (mostly_text or _DESCRIPTION.fullmatch(name)):
+            return at
+    return len(table.header)
+
+
+def _batches(lines: Iterator[Line]) -> Iterator[list[Line]]:
+    batch, size = [], 0
+    for line in lines:
+        batch.append(line)
+        size += len(line[1])
+        if size > _BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _cut(line: Line, table: Table, lead: int, width: int) -> tuple[list[str], bytes]:
+    """A line's descriptions, and its values with one on each line."""
+    number, text = line
+    separator, skipped = table.separator, table.indent + lead
+    *fields, rest = text.split(separator, skipped)
+    values = rest.encode().replace(separator.encode(), b"\n")
+    # Most lines need no more than that; the others are split by the rules of CSV.
+    whole = all(re.fullmatch(r'\s*("[^"]*"|[^"]*)\s*', field) for field in fields)
+    if whole and len(fields) == skipped and '"' not in rest and _count(values) == width - 1:
+        return [field.strip().strip('"').strip() for field in fields[table.indent :]], values
+    fields = split(text, separator)[table.indent :]
+    if len(fields) != lead + width:
+        raise InputError(
+            f"line {number:,} ({text[:30]!r}...) has {len(fields):,} fields where the header has "
+            f"{lead + width:,}. If it is the last line, the file may have been cut short"
+        )
+    return fields[:lead], "\n".join(fields[lead:]).encode()
+
+
+def _count(values: bytes) -> int:
+    return np.count_nonzero(np.frombuffer(values, np.uint8) == _NEWLINE)
+
+
+def _parse(
+    texts: list[bytes], lines: list[Line], separator: str, names: list[str]
+) -> sparse.csr_array:
+    """Parse with polars, after dropping the plain zeros that most of such a file consists of."""
+    text = np.frombuffer(b"\n".join([b"", *texts, b""]), np.uint8)
+    ends = text == _NEWLINE
+    zeros = (text[1:-1] == _ZERO) & ends[:-2] & ends[2:]
+    dropped = np.zeros(len(text), dtype=bool)
+    dropped[1:-1] = zeros
+    dropped[2:] |= zeros
+    kept = np.flatnonzero(~dropped)
+    rest = text[kept]
+    # Each zero took two bytes with it, which tells how many came before a field.
+    breaks = np.flatnonzero(rest == _NEWLINE)[1:]
+    places = np.arange(len(breaks)) + (kept[breaks] - breaks) // 2
+
+    fields = pl.read_csv(
+        b"field" + rest.tobytes(), separator="\x1f", quote_char=None, infer_schema=False
+    ).to_series()
+    numbers = fields.cast(pl.Float32, strict=False)
+    if numbers.null_count() or separator == ";":
+        fields = fields.fill_null("")
+        numbers = plain_numbers(fields, separator).cast(pl.Float32, strict=False)
+    values = numbers.to_numpy()
+    if (bad := np.flatnonzero(~np.isfinite(values))).size:
+        row, column = divmod(int(places[bad[0]]), len(names))
+        number, line = lines[row]
+        name = next(filter(None, split(line, separator)))
+        raise InputError(
+            f"line {number:,} has {fields[int(bad[0])] or 'nothing'!r} for {name} in column "
+            f"{names[column]}, where a number is needed. Write 0 where nothing was detected"
+        )
+    places, values = places[values != 0], values[values != 0]
+    starts = np.searchsorted(places, np.arange(len(lines) + 1) * len(names)).astype(np.int32)
+    indices = (places % len(names)).astype(np.int32)
+    return sparse.csr_array((values, indices, starts), shape=(len(lines), len(names)))
+
+
+def _describe(described: list[list[str]], header: list[str]) -> pd.DataFrame:
+    """The rows' names as an index: the first column, unless it only numbers the rows."""
+    frame = pd.DataFrame(described, dtype=object)
+    at = int(
+        len(header) > 1
+        and frame[0].str.fullmatch(r"\d+").all()
+        and frame[1].nunique() > len(frame) / 2
+    )
+    index = pd.Index(frame[at].tolist(), dtype=object)
+    return frame.set_axis(header, axis=1).iloc[:, at + 1 :].set_axis(index)

@@ -1,0 +1,131 @@
+"""A table with a row per cell, joined to the cells by name."""
+
+import csv
+import warnings
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from cellstory.data.columns import MISSING, text_of
+from cellstory.data.formats.delimited import open_table, plain_numbers
+from cellstory.data.orthologs import locate
+from cellstory.errors import InputError, examples
+
+
+def read_metadata(path: Path, names: Collection[str]) -> pd.DataFrame:
+    """Every field as text. `names`, those of the cells, help to tell the header from a row."""
+    table = open_table(path, lambda fields: len(fields) > 3 or fields[0] in names)
+    header = [name or f"column {at + 1}" for at, name in enumerate(table.header)]
+    if len(set(header)) < len(header):
+        raise InputError(f"its header names a column twice: {examples(header, 20)}")
+    if header[0] in names:
+        raise InputError("its first line is a cell's row. Add a header that names the columns")
+    spaced = table.separator == " "
+    lines = list(table.lines)
+    texts = ((text.strip() if spaced else text) + "\n" for _, text in lines)
+    reader = csv.reader(texts, delimiter=table.separator, skipinitialspace=True, strict=True)
+    rows = []
+    for row in reader:
+        fields = [field.strip() for field in row[table.indent :]]
+        if any(fields[len(header) :]):
+            number, text = lines[reader.line_num - 1]
+            raise InputError(
+                f"line {number:,} ({text[:40]!r}) has more fields than the header's {len(header)}. "
+                "Put quotes around a value that holds the separator"
+            )
+        rows.append((fields + [""] * len(header))[: len(header)])
+    frame = pd.DataFrame(rows, columns=header, dtype=object)
+    frame.attrs["separator"] = table.separator
+    return frame
+
+
+def as_frame(metadata: pd.DataFrame | pl.DataFrame) -> pd.DataFrame:
+    """A table from Python, with an index of names as a column."""
+    if isinstance(metadata, pl.DataFrame):
+        return pd.DataFrame(metadata.to_dict(as_series=False))
+    if isinstance(metadata.index, pd.RangeIndex):
+        return metadata
+    return metadata.reset_index(names="(index)")
+
+
+def key_of(metadata: pd.DataFrame, cells: pl.Series) -> tuple[str, np.ndarray]:
+    """The column that names most of these cells, and each cell's row in it or -1."""
+    columns = {
+        name: pl.Series([text_of(value) for value in values], dtype=pl.String)
+        for name, values in metadata.items()
+        if values.nunique() > min(len(cells), len(values)) / 20
+    }
+    best: tuple[str, np.ndarray] = ("", np.full(len(cells), -1))
+    for spelling in (lambda names: names, _as_r_writes):
+        for name, keys in columns.items():
+            ours, theirs = spelling(cells), spelling(keys)
+            if ours.n_unique() < cells.n_unique() or theirs.n_unique() < keys.n_unique():
+                continue
+            rows = locate(ours, theirs).fill_null(-1).to_numpy()
+            if (rows >= 0).sum() > (best[1] >= 0).sum():
+                best = (name, np.arange(len(cells)) if ours.equals(theirs) else rows)
+        if (best[1] >= 0).all():
+            break
+    return best
+
+
+def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """`obs` with the metadata's columns, and a note on the cells that have no row."""
+    cells = pl.Series(obs.index.astype(str).tolist(), dtype=pl.String)
+    key, rows = key_of(metadata, cells)
+    absent = cells.filter(rows < 0)
+    if len(absent) == len(cells):
+        raise InputError(
+            f"None of the {len(cells):,} cells has a row in the metadata. The cells are named "
+            f"{examples(cells, 3)}, and its first column holds {examples(metadata.iloc[:, 0], 3)}."
+        )
+    used = metadata[metadata[key].isin(metadata[key].iloc[rows[rows >= 0]])].drop_duplicates()
+    in_step = len(metadata) == len(cells) and (rows == np.arange(len(cells))).all()
+    if not in_step and (twice := used[key][used[key].duplicated()]).size:
+        raise InputError(
+            f"The metadata has different rows for the same cell name ({examples(twice.unique())}). "
+            "Make the names unique, or list the cells in the order of the matrix."
+        )
+    picked = metadata.drop(columns=key).reset_index(drop=True).reindex(rows).set_axis(obs.index)
+    joined = obs.copy()
+    for name, values in picked.items():
+        joined[str(name)] = typed(values, metadata.attrs.get("separator", ","))
+    if not len(absent):
+        return joined, []
+    note = (
+        f"{len(absent):,} of {len(cells):,} cells have no row in the metadata: {examples(absent)}."
+    )
+    warnings.warn(note, stacklevel=3)
+    return joined, [note]
+
+
+def typed(values: pd.Series, separator: str = ",") -> pd.Series | pd.Categorical:
+    """A column of text as numbers where that loses nothing, and else as categories."""
+    if values.dtype != object:
+        return values
+    texts = values.map(text_of).where(lambda text: ~text.isin(MISSING) & values.notna())
+    distinct = pl.Series(texts.dropna().unique().tolist(), dtype=pl.String)
+    try:
+        numbers = plain_numbers(distinct, separator).cast(pl.Float64, strict=False)
+    except InputError:  # 1,234 in a column that nobody may need stays as it is written
+        return pd.Categorical(texts)
+    # Embryos 3.1 and 3.10, or samples 007 and 7, are names.
+    named = numbers.n_unique() < len(distinct) or distinct.str.contains(r"^0\d|^\d{16}").any()
+    if numbers.null_count() or named:
+        return pd.Categorical(texts)
+    return pd.to_numeric(
+        texts.map(dict(zip(distinct, numbers, strict=True))), downcast="integer"
+    ).pipe(_wide)
+
+
+def _wide(numbers: pd.Series) -> pd.Series:
+    return numbers.astype(np.int64) if numbers.dtype.kind == "i" else numbers
+
+
+def _as_r_writes(names: pl.Series) -> pl.Series:
+    """Names after R's make.names, and without Cell Ranger's -1."""
+    plain = names.str.replace_all(r"[^\w]", ".").str.replace(r"^X(\d)", "${1}")
+    return plain.str.replace(r"([ACGT]{8})\.1$", "${1}")

@@ -1,0 +1,171 @@
+"""`cellstory.read`: from a file to an AnnData."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+import anndata
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy import sparse
+
+from cellstory.data import metadata as tables
+from cellstory.data.formats import containers, tenx
+from cellstory.data.formats.text_matrix import TextMatrix, read_text_matrix
+from cellstory.data.gene_names import GENOME_PREFIX, genes_only
+from cellstory.data.joining import join_files
+from cellstory.data.orientation import genes_in_rows
+from cellstory.errors import InputError
+from cellstory.files import PathLike
+
+Metadata = PathLike | pd.DataFrame | pl.DataFrame
+
+_FROM_R = (
+    "it is an R object, which only R can open. In R, export from Seurat with "
+    "DropletUtils::write10xCounts('cells', GetAssayData(object, layer = 'counts')) and "
+    "write.csv(object[[]], 'cells.csv'); then read the folder 'cells' with metadata 'cells.csv'"
+)
+_REFUSED = {
+    **dict.fromkeys((".rds", ".rda", ".rdata", ".robj", ".qs", ".h5seurat"), _FROM_R),
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "it is a workbook. Save the sheet as CSV"),
+    **dict.fromkeys((".zip", ".tar", ".tgz"), "it is an archive. Unpack it first"),
+}
+
+
+def read(
+    path: PathLike | Mapping[Any, Any],
+    metadata: Metadata | None = None,
+    *,
+    genes: Literal["rows", "columns"] | None = None,
+    backed: bool = False,
+) -> anndata.AnnData:
+    """Read cells from .h5ad, .zarr, .loom, a 10x folder or .h5, or a table of text.
+
+    Parameters
+    ----------
+    path
+        A file or folder, or a mapping of file to time, whose files are joined and get the column
+        `time`.
+    metadata
+        A table, or its file, with a row per cell. It is joined by cell name into `obs`.
+    genes
+        Where a table of text has its genes, if neither the names nor the metadata say.
+    backed
+        Leave the matrices of an .h5ad or .zarr on disk, to be read in blocks.
+
+    Returns
+    -------
+    Cells by genes, with the values as stored. Antibodies, spike-ins and the lesser species of a
+    mixed sample are left out, and `uns["cellstory_notes"]` says so.
+    """
+    if genes not in (None, "rows", "columns"):
+        raise InputError(f'genes must be "rows" or "columns", not {genes!r}.')
+    with warnings.catch_warnings():
+        # Repeated names and old layouts are handled here, so anndata's advice does not apply.
+        warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
+        warnings.filterwarnings("ignore", category=anndata.OldFormatWarning)
+        warnings.filterwarnings("ignore", "Moving element from", FutureWarning)
+        if isinstance(path, Mapping):
+            if not path or not all(isinstance(file, str | Path) for file in path):
+                raise InputError('A mapping leads from file to time, as in {"day3.csv": 3}.')
+            files = [Path(file).expanduser() for file in path]
+            parts = {file: _read_one(file, metadata, genes, backed=False)[0] for file in files}
+            cells, table = join_files(parts, list(path.values())), None
+        else:
+            cells, table = _read_one(Path(path).expanduser(), metadata, genes, backed)
+        if metadata is not None:
+            table = _table(metadata, set(cells.obs_names)) if table is None else table
+            cells.obs, notes = tables.join(cells.obs, table)
+            _note(cells, notes)
+    return cells
+
+
+def _read_one(
+    path: Path, metadata: Metadata | None, genes: str | None, backed: bool
+) -> tuple[anndata.AnnData, pd.DataFrame | None]:
+    """The cells of one file, and the metadata if reading them took it."""
+    ending, table = _ending(path), None
+    with _naming(path):
+        if ending == ".zarr" or (path / "zarr.json").exists() or (path / ".zgroup").exists():
+            found = containers.read_zarr(path, backed)
+        elif path.is_dir() or ending == ".mtx":
+            found = tenx.read_folder(path)
+        elif ending == ".h5ad":
+            found = containers.read_h5ad(path, backed)
+        elif ending == ".loom":
+            found = containers.read_loom(path)
+        elif ending in (".h5", ".hdf5"):
+            found = tenx.read_h5(path)
+        else:
+            found = read_text_matrix(path)
+    if isinstance(found, TextMatrix):
+        if metadata is not None:
+            table = _table(metadata, {*found.rows.index, *found.columns.index})
+        with _naming(path):
+            found = _from_text(found, genes == "rows" if genes else genes_in_rows(found, table))
+    in_memory = (
+        sparse.issparse(found.X) or isinstance(found.X, np.ndarray) if not found.isbacked else False
+    )
+    return _genes_only(found) if in_memory and found.n_vars else found, table
+
+
+def _ending(path: Path) -> str:
+    name = path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path
+    return name.suffix.lower()
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Turn whatever a reader raises into one message that names the file."""
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    try:
+        if reason := _REFUSED.get(_ending(path)):
+            raise InputError(reason)
+        if _ending(path) in (".h5ad", ".h5", ".loom") and _ending(path) != path.suffix.lower():
+            raise InputError("it is compressed. Unpack it first")
+        yield
+    except InputError as error:
+        raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
+    except MemoryError:
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise InputError(
+            f"Cannot read {path}: it is damaged, cut short or not what its name says "
+            f"({type(error).__name__}: {str(error)[:200]})."
+        ) from error
+
+
+def _table(metadata: Metadata, names: set[str]) -> pd.DataFrame:
+    if isinstance(metadata, pd.DataFrame | pl.DataFrame):
+        return tables.as_frame(metadata)
+    path = Path(metadata).expanduser()
+    with _naming(path):
+        return tables.read_metadata(path, names)
+
+
+def _from_text(matrix: TextMatrix, transposed: bool) -> anndata.AnnData:
+    if transposed:
+        return anndata.AnnData(sparse.csr_matrix(matrix.values.T), matrix.columns, matrix.rows)
+    described = {name: tables.typed(values) for name, values in matrix.rows.items()}
+    obs = pd.DataFrame(described, index=matrix.rows.index)
+    return anndata.AnnData(sparse.csr_matrix(matrix.values), obs, matrix.columns)
+
+
+def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:
+    keep, notes = genes_only(cells.var, np.nan_to_num(np.asarray(cells.X.sum(axis=0)).ravel()))
+    if not keep.all():
+        cells = cells[:, keep].copy()
+    names = pl.Series(cells.var_names.astype(str).tolist(), dtype=pl.String)
+    if names.str.contains(GENOME_PREFIX).any():
+        cells.var_names = names.str.replace(GENOME_PREFIX, "").to_list()
+    _note(cells, notes)
+    return cells
+
+
+def _note(cells: anndata.AnnData, notes: list[str]) -> None:
+    if notes:
+        cells.uns["cellstory_notes"] = [*cells.uns.get("cellstory_notes", ()), *notes]
