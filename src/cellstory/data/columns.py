@@ -9,7 +9,20 @@ import pandas as pd
 from cellstory.errors import InputError, examples
 
 # How R, pandas and spreadsheets spell a missing value once it has become text.
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "None", "null", "NULL")
+MISSING: tuple[str, ...] = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "nan",
+    "NaN",
+    "None",
+    "null",
+    "NULL",
+)
+MISSING += ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "inf", "-inf")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from unicodedata import normalize
 
 from cellstory.errors import InputError, examples
 
@@ -25,7 +26,7 @@ def positions(labels: Sequence[str]) -> list[float]:
     """A number per label that orders them: their own, or hours where the units differ."""
     if all(re.fullmatch(r"\d{4}-\d\d-\d\d", label) for label in labels):
         return [float(date.fromisoformat(label).toordinal()) for label in labels]
-    texts = [label.lower().replace("\N{MINUS SIGN}", "-") for label in labels]
+    texts = [normalize("NFKC", label).lower().replace("\N{MINUS SIGN}", "-") for label in labels]
     if all(re.search(r"[^\W\d]-\d", text) for text in texts):  # day-1, day-2: hyphens, not signs
         texts = [re.sub(r"(?<=[^\W\d])-(?=\d)", " ", text) for text in texts]
     read = [_read(text) for text in texts]

@@ -10,7 +10,8 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data.columns import MISSING, text_of
-from cellstory.data.formats.delimited import open_table, plain_numbers
+from cellstory.data.formats.delimited import open_table
+from cellstory.data.formats.numbers import read_numbers
 from cellstory.data.orthologs import locate
 from cellstory.errors import InputError, examples
 
@@ -37,9 +38,7 @@ def read_metadata(path: Path, names: Collection[str]) -> pd.DataFrame:
                 "Put quotes around a value that holds the separator"
             )
         rows.append((fields + [""] * len(header))[: len(header)])
-    frame = pd.DataFrame(rows, columns=header, dtype=object)
-    frame.attrs["separator"] = table.separator
-    return frame
+    return pd.DataFrame(rows, columns=header, dtype=object)
 
 
 def as_frame(metadata: pd.DataFrame | pl.DataFrame) -> pd.DataFrame:
@@ -92,7 +91,7 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
     picked = metadata.drop(columns=key).reset_index(drop=True).reindex(rows).set_axis(obs.index)
     joined = obs.copy()
     for name, values in picked.items():
-        joined[str(name)] = typed(values, metadata.attrs.get("separator", ","))
+        joined[str(name)] = typed(values)
     if not len(absent):
         return joined, []
     note = (
@@ -102,27 +101,22 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
     return joined, [note]
 
 
-def typed(values: pd.Series, separator: str = ",") -> pd.Series | pd.Categorical:
+def typed(values: pd.Series) -> pd.Series | pd.Categorical:
     """A column of text as numbers where that loses nothing, and else as categories."""
     if values.dtype != object:
         return values
     texts = values.map(text_of).where(lambda text: ~text.isin(MISSING) & values.notna())
     distinct = pl.Series(texts.dropna().unique().tolist(), dtype=pl.String)
     try:
-        numbers = plain_numbers(distinct, separator).cast(pl.Float64, strict=False)
+        numbers = read_numbers(distinct)
     except InputError:  # 1,234 in a column that nobody may need stays as it is written
         return pd.Categorical(texts)
     # Embryos 3.1 and 3.10, or samples 007 and 7, are names.
     named = numbers.n_unique() < len(distinct) or distinct.str.contains(r"^0\d|^\d{16}").any()
     if numbers.null_count() or named:
         return pd.Categorical(texts)
-    return pd.to_numeric(
-        texts.map(dict(zip(distinct, numbers, strict=True))), downcast="integer"
-    ).pipe(_wide)
-
-
-def _wide(numbers: pd.Series) -> pd.Series:
-    return numbers.astype(np.int64) if numbers.dtype.kind == "i" else numbers
+    read = texts.map(dict(zip(distinct, numbers, strict=True))).astype(np.float64)
+    return read.astype(np.int64) if (read % 1 == 0).all() else read
 
 
 def _as_r_writes(names: pl.Series) -> pl.Series:

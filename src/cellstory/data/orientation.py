@@ -33,7 +33,8 @@ def genes_in_rows(matrix: TextMatrix, metadata: pd.DataFrame | None) -> bool:
         return says_genes
     raise InputError(
         f"the names do not say whether its rows ({examples(sides[0], 3)}) or its columns "
-        f'({examples(sides[1], 3)}) are genes. Say so with genes="rows" or genes="columns" (--genes)'
+        f"({examples(sides[1], 3)}) are genes. "
+        'Say so with genes="rows" or genes="columns" (--genes)'
     )
 
 

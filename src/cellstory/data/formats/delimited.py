@@ -1,4 +1,4 @@
-"""Tables of text as people save them: the separator, the header and the way numbers are written."""
+"""Tables of text as people save them: their separator, their header and their lines."""
 
 import bz2
 import csv
@@ -11,7 +11,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import polars as pl
 from bs4 import UnicodeDammit
 
 from cellstory.errors import InputError
@@ -23,7 +22,6 @@ _SEPARATORS = "\t;|, "
 _HEAD_LINES = 40
 _HEAD_BYTES = 1 << 22
 _LONGEST_LINE = 1 << 28
-_GROUPED = r"^-?[1-9]\d{{0,2}}({mark}\d{{3}})+$"  # 1,234 and 1.234.567
 
 
 @dataclass(frozen=True)
@@ -73,43 +71,6 @@ def split(text: str, separator: str) -> list[str]:
     while fields and not fields[-1]:
         fields.pop()
     return fields
-
-
-def plain_numbers(texts: pl.Series, separator: str) -> pl.Series:
-    """Numbers with a decimal point and no thousands marks, however the texts write them."""
-    texts = texts.str.replace_all(r"[\s\"]|^'", "").str.replace("\N{MINUS SIGN}", "-")
-    texts = texts.str.replace_all(r"(\d)['\u2019](\d{3})", "${1}${2}")
-    commas, points = (texts.filter(texts.str.contains(rf"^-?\d[\d.,]*{m}\d")) for m in (",", r"\."))
-    if len(commas):
-        decimal = _decimal_mark(commas, points)
-    elif separator == ";" or points.str.contains(r"\..*\.").any():
-        decimal = _decimal_mark(commas, points) if len(points) else "."
-    else:
-        return texts
-    thousands = "," if decimal == "." else r"\."
-    grouped = texts.str.contains(_GROUPED.format(mark=thousands)[:-1] + rf"([{decimal}]\d+)?$")
-    texts = texts.str.replace_all(thousands, "").zip_with(grouped, texts)
-    return texts.str.replace(decimal, ".", literal=True)
-
-
-def _decimal_mark(commas: pl.Series, points: pl.Series) -> str:
-    for texts, mark, other in ((commas, ",", "."), (points, ".", ",")):
-        if texts.str.contains(rf"^[^{mark}]*[{mark}][^.,]*$").any():
-            if (
-                not texts.filter(~texts.str.contains(rf"[{mark}].*[.,]"))
-                .str.contains(_GROUPED.format(mark=f"[{mark}]"))
-                .all()
-            ):
-                return mark
-        if texts.str.contains(rf"[{mark}]\d{{3}}[{mark}]").any():
-            return other
-    if len(commas) and len(points):
-        return "."
-    example = pl.concat([commas, points])[0]
-    raise InputError(
-        f"{example} may be a number above a thousand or one with three decimals. "
-        "Save the table without thousands marks, and with a point for decimals"
-    )
 
 
 def _lines(path: Path) -> Iterator[Line]:

@@ -1,5 +1,6 @@
 """Cell Ranger's folders and .h5 files, of either version."""
 
+import re
 from pathlib import Path
 
 import anndata
@@ -9,6 +10,7 @@ import pandas as pd
 import polars as pl
 from scipy import io, sparse
 
+from cellstory.data.gene_names import GENOME_PREFIX
 from cellstory.errors import InputError, examples
 
 _MATRICES = ("*matrix.mtx", "*matrix.mtx.gz")
@@ -37,7 +39,7 @@ def read_folder(path: Path) -> anndata.AnnData:
 
 
 def read_h5(path: Path) -> anndata.AnnData:
-    """Cell Ranger's .h5. Of a version 2 file with several genomes, the one with most counts."""
+    """Cell Ranger's .h5. Of several genomes, the human or mouse one with most counts."""
     import scanpy
 
     with h5py.File(path) as file:
@@ -48,9 +50,10 @@ def read_h5(path: Path) -> anndata.AnnData:
         ]
         if not groups:
             raise InputError(f"it is an HDF5 file with no 10x matrix; it holds {examples(file)}")
-        genome = (
-            max(groups, key=lambda name: file[name]["data"][:].sum()) if len(groups) > 1 else None
-        )
+        genome = None
+        if len(groups) > 1:
+            known = [name for name in groups if re.match(GENOME_PREFIX, name + "_")]
+            genome = max(known or groups, key=lambda name: file[name]["data"][:].sum())
     cells = scanpy.read_10x_h5(path, genome=genome, gex_only=False)
     if genome is not None:
         cells.uns["cellstory_notes"] = [f"Of the genomes {examples(groups)}, {genome} was read."]
@@ -59,12 +62,9 @@ def read_h5(path: Path) -> anndata.AnnData:
 
 def _find_matrix(folder: Path) -> Path:
     for depth in ("", "*/"):  # version 2 has a folder per genome
-        found = {
-            path.with_name(path.name.removesuffix(".gz")): path
-            for pattern in _MATRICES
-            for path in folder.glob(depth + pattern)
-            if not path.name.startswith(".")
-        }
+        paths = (path for pattern in _MATRICES for path in folder.glob(depth + pattern))
+        # A matrix beside its own .gz is one matrix, and macOS's ._ files are none.
+        found = {str(path).removesuffix(".gz"): path for path in paths if path.name[0] != "."}
         if len(found) > 1:
             names = examples(sorted(str(path.relative_to(folder)) for path in found.values()))
             raise InputError(f"it holds several matrices ({names}). Give the path of one")

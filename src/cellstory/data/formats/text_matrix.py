@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,19 @@ import polars as pl
 from scipy import sparse
 
 from cellstory.data.columns import MISSING
-from cellstory.data.formats.delimited import Line, Table, open_table, plain_numbers, split
-from cellstory.errors import InputError
+from cellstory.data.formats.delimited import Line, Table, open_table, split
+from cellstory.data.formats.numbers import read_numbers
+from cellstory.errors import InputError, examples
 from cellstory.progress import progress
 
 _BATCH = 1 << 21  # characters parsed at once, which stay in the processor's cache
 _NUMBER = re.compile(r"'?[-+\u2212]?[\d.,][\d.,\s'\u2019]*([eE][-+]?\d+)?|[-+]?[Ii]nf(inity)?")
 # Columns that may hold numbers and yet describe a row.
 _DESCRIPTION = re.compile(
-    r"(?i)(gene[_ .]?)?length|entrez.*|gene[_ .]?id|start|end|time([_ .]?point)?|day|stage|age|hours?"
-    r"|batch|sample|embryo|donor|replicate|cluster"
+    r"(?i)(gene[_ .]?)?length|entrez.*|gene[_ .]?id|start|end|time([_ .]?point)?"
+    r"|day|stage|age|hours?|batch|sample|embryo|donor|replicate|cluster"
 )
+_NAMES = re.compile(r"(?i).*(gene|symbol|cell|barcode|name|id)s?")
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum")
 _NEWLINE, _ZERO = ord("\n"), ord("0")
 
@@ -40,10 +43,10 @@ def read_text_matrix(path: Path) -> TextMatrix:
     """Read a table with names down its side and along its top."""
     table = open_table(path, lambda fields: _is_value(fields[-1]))
     header = table.header
-    lead = _leading_columns(table)
-    if lead >= len(header):
-        raise InputError(f"it is no table of numbers: a row ends in {table.first_rows[0][-1]!r}")
-    names = header[lead:]
+    texts = _text_columns(table)
+    names = [name for at, name in enumerate(header) if at not in texts]
+    if len(names) < len(texts) - 5 or not names:
+        raise InputError(f"it is no table of numbers: a row is {examples(table.first_rows[0])}")
     if all(map(_is_value, names)) and len(set(names)) < len(names):
         raise InputError("its first line holds values. Add a header that names the columns")
 
@@ -51,37 +54,42 @@ def read_text_matrix(path: Path) -> TextMatrix:
     parts = []
     with progress(what=f"Reading {path.name}") as bar:
         for batch in _batches(table.lines):
-            cut = [_cut(line, table, lead, len(names)) for line in batch]
+            cut = [_cut(line, table, texts) for line in batch]
             described += [fields for fields, _ in cut]
             parts.append(_parse([text for _, text in cut], batch, table.separator, names))
             bar.update(len(batch))
     values = sparse.vstack(parts, format="csr")
     del parts
 
-    rows = _describe(described, header[:lead])
-    columns = pd.DataFrame(index=pd.Index(names, dtype=object))
-    totals = [
-        np.array([bool(_TOTAL.fullmatch(n)) for n in side.index[-1:]]) for side in (rows, columns)
-    ]
-    if totals[0].any():
+    rows = _describe(described, [header[at] for at in texts])
+    if _TOTAL.fullmatch(rows.index[-1]):
         values, rows = values[:-1], rows[:-1]
-    if totals[1].any():
-        values, columns = values[:, :-1], columns[:-1]
-    return TextMatrix(values, rows, columns, " ".join(header[:lead]))
+    if _TOTAL.fullmatch(names[-1]):
+        values, names = values[:, :-1], names[:-1]
+    columns = pd.DataFrame(index=pd.Index(names, dtype=object))
+    return TextMatrix(values, rows, columns, " ".join(header[at] for at in texts))
 
 
 def _is_value(field: str) -> bool:
     return field in MISSING or bool(_NUMBER.fullmatch(field))
 
 
-def _leading_columns(table: Table) -> int:
-    """How many columns name and describe the rows: the first, and those of text that follow it."""
-    rows = [row for row in table.first_rows if len(row) == len(table.header)]
-    for at, name in enumerate(table.header[1:], 1):
-        mostly_text = 2 * sum(not _is_value(row[at]) for row in rows) > len(rows)
-        if not (mostly_text or _DESCRIPTION.fullmatch(name)):
-            return at
-    return len(table.header)
+def _text_columns(table: Table) -> list[int]:
+    """The columns that name and describe the rows: runs of text at the table's two sides."""
+    header = table.header
+    rows = [row for row in table.first_rows if len(row) == len(header)]
+
+    def is_text(at: int) -> bool:
+        return 2 * sum(not _is_value(row[at]) for row in rows) > len(rows)
+
+    def describes(at: int) -> bool:
+        return is_text(at) or bool(_DESCRIPTION.fullmatch(header[at]))
+
+    left = list(takewhile(describes, range(1, len(header))))
+    right = list(takewhile(describes, range(len(header) - 1, len(left), -1)))[::-1]
+    # The first column names the rows, even by numbers, unless a later one clearly does.
+    named_last = any(_NAMES.fullmatch(header[at]) for at in right)
+    return right if named_last and header[0] and not (left or is_text(0)) else [0, *left, *right]
 
 
 def _batches(lines: Iterator[Line]) -> Iterator[list[Line]]:
@@ -96,23 +104,26 @@ def _batches(lines: Iterator[Line]) -> Iterator[list[Line]]:
         yield batch
 
 
-def _cut(line: Line, table: Table, lead: int, width: int) -> tuple[list[str], bytes]:
+def _cut(line: Line, table: Table, texts: list[int]) -> tuple[list[str], bytes]:
     """A line's descriptions, and its values with one on each line."""
     number, text = line
-    separator, skipped = table.separator, table.indent + lead
+    separator, skipped = table.separator, table.indent + len(texts)
+    width = len(table.header) - len(texts)
     *fields, rest = text.split(separator, skipped)
     values = rest.encode().replace(separator.encode(), b"\n")
     # Most lines need no more than that; the others are split by the rules of CSV.
-    whole = all(re.fullmatch(r'\s*("[^"]*"|[^"]*)\s*', field) for field in fields)
+    whole = texts[-1] < len(texts) and all(
+        re.fullmatch(r'\s*("[^"]*"|[^"]*)\s*', field) for field in fields
+    )
     if whole and len(fields) == skipped and '"' not in rest and _count(values) == width - 1:
         return [field.strip().strip('"').strip() for field in fields[table.indent :]], values
     fields = split(text, separator)[table.indent :]
-    if len(fields) != lead + width:
+    if len(fields) != len(table.header):
         raise InputError(
             f"line {number:,} ({text[:30]!r}...) has {len(fields):,} fields where the header has "
-            f"{lead + width:,}. If it is the last line, the file may have been cut short"
+            f"{len(table.header):,}. If it is the last line, the file may have been cut short"
         )
-    return fields[:lead], "\n".join(fields[lead:]).encode()
+    return [fields.pop(at) for at in texts[::-1]][::-1], "\n".join(fields).encode()
 
 
 def _count(values: bytes) -> int:
@@ -138,11 +149,10 @@ def _parse(
     fields = pl.read_csv(
         b"field" + rest.tobytes(), separator="\x1f", quote_char=None, infer_schema=False
     ).to_series()
-    numbers = fields.cast(pl.Float32, strict=False)
-    if numbers.null_count() or separator == ";":
-        fields = fields.fill_null("")
-        numbers = plain_numbers(fields, separator).cast(pl.Float32, strict=False)
-    values = numbers.to_numpy()
+    values = fields.cast(pl.Float32, strict=False).to_numpy()
+    # Unread values, or a few fractions among counts, call for a look at the notation.
+    if np.isnan(values).any() or 0 < 2 * np.count_nonzero(values != np.rint(values)) < len(values):
+        values = read_numbers(fields).cast(pl.Float32).to_numpy()
     if (bad := np.flatnonzero(~np.isfinite(values))).size:
         row, column = divmod(int(places[bad[0]]), len(names))
         number, line = lines[row]

@@ -1,0 +1,180 @@
+import tracemalloc
+
+import anndata
+import dask.array
+import numpy as np
+import pytest
+import scanpy
+from scipy import sparse, stats
+
+import cellstory as cs
+from cellstory.data import stores
+from cellstory.data.columns import groups
+from cellstory.data.expression import expression, log_normalise
+from cellstory.data.markers import markers
+
+
+@pytest.fixture(scope="module")
+def counts(real):
+    cells = real("types/pbmc_kang")[::14, ::4].copy()
+    cells.X = cells.X.astype(np.float32)
+    return cells
+
+
+def like(cells, values, **parts):
+    return anndata.AnnData(values, obs=cells.obs.copy(), var=cells.var.copy(), **parts)
+
+
+def shown(cells, **options):
+    source = expression(cells, **options)
+    blocks = source.map(lambda block: log_normalise(block).toarray(), what="Reading")
+    return np.concatenate(blocks)
+
+
+def per(values, total):
+    return values / values.sum(axis=1, keepdims=True) * total
+
+
+def with_zeros(values):
+    matrix = sparse.csr_matrix(values + 1)
+    matrix.data -= 1
+    return matrix
+
+
+FORMS = {
+    "integers": ("counts", lambda x: x.astype(np.uint16)),
+    "csc": ("counts", sparse.csc_matrix),
+    "explicit zeros": ("counts", with_zeros),
+    "dask": ("counts", lambda x: dask.array.from_array(x, (70, 1000))),
+    "sparse dask": ("counts", lambda x: dask.array.from_array(x, 90).map_blocks(sparse.csr_matrix)),
+    "cpm": ("normalised", lambda x: per(x, 1e6)),
+    "fractions": ("normalised", lambda x: per(x, 1)),
+    "log counts": ("log", np.log1p),
+    "log cp10k": ("log", lambda x: np.log1p(per(x, 1e4))),
+    "log2 cp10k": ("log", lambda x: np.log2(1 + per(x, 1e4))),
+    "log2 cpm": ("log", lambda x: np.log2(1 + per(x, 1e6))),
+    "log10 cpm": ("log", lambda x: np.log10(1 + per(x, 1e6))),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_scanpys_log_values(counts, form, monkeypatch):
+    monkeypatch.setattr(stores, "BLOCK_VALUES", 20_000)
+    expected = counts.copy()
+    scanpy.pp.normalize_total(expected, target_sum=1e4)
+    scanpy.pp.log1p(expected)
+    state, make = FORMS[form]
+    cells = like(counts, make(counts.X.toarray()))
+    assert expression(cells).state == state
+    np.testing.assert_allclose(shown(cells), expected.X.toarray(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "state"),
+    [
+        ("time/guo2010", "scaled"),
+        ("time/yan2013", "normalised"),
+        ("time/deng2014", "normalised"),
+        ("time/chu2016", "log"),
+        ("types/endocrinogenesis", "log"),
+    ],
+)
+def test_published_matrices_are_recognised(real, name, state):
+    assert expression(real(name)).state == state
+
+
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("place", ["raw", "layer"])
+def test_the_unscaled_matrix_is_found_and_named(counts, place, centred):
+    cells = like(counts, counts.X.toarray())
+    if place == "layer":
+        cells.layers["umi"] = cells.X.copy()
+    scanpy.pp.log1p(cells)
+    if place == "raw":
+        cells.raw = cells.copy()
+    scanpy.pp.scale(cells, zero_center=centred)
+    np.testing.assert_allclose(shown(cells), shown(counts), atol=1e-4)
+    assert "X is scaled, so" in expression(cells).notes[0]
+    assert expression(cells, layer="X").state == "scaled"
+    with pytest.raises(cs.InputError, match="Choose from X, "):
+        expression(cells, layer="typo")
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_nan_is_refused_with_its_cell_and_gene(counts, value):
+    cells = like(counts, counts.X.toarray())
+    cells.X[17, 40] = value
+    with pytest.raises(cs.InputError, match=f"{cells.obs_names[17]} .* {cells.var_names[40]}"):
+        shown(cells)
+
+
+def test_counts_joined_to_logs_are_refused(counts):
+    values = counts.X.toarray()
+    values[100:] = np.log1p(per(values[100:], 1e4))
+    with pytest.raises(cs.InputError, match=r"Some cells hold counts .* and others log values"):
+        expression(like(counts, values))
+
+
+def test_repeated_genes_are_summed_and_the_input_is_unchanged(counts):
+    halves = sparse.hstack([counts.X / 4, counts.X * 3 / 4], format="csr") * 4
+    cells = anndata.AnnData(halves.copy())
+    cells.var_names = [*counts.var_names] * 2
+    np.testing.assert_allclose(shown(cells), shown(counts), atol=1e-5)
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(cells.X, part), getattr(halves, part))
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix, np.array])
+def test_files_on_disk_and_their_views_read_alike(counts, layout, tmp_path, monkeypatch):
+    monkeypatch.setattr(stores, "BLOCK_VALUES", 20_000)
+    cells = like(counts, layout(counts.X.toarray()))
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    cells.write_zarr(tmp_path / "cells.zarr")
+    rows = np.array([150, 3, 77, 4])
+    for opened in (
+        cells,
+        anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r"),
+        cs.read(tmp_path / "cells.h5ad", backed=True),
+        cs.read(tmp_path / "cells.zarr", backed=True),
+    ):
+        np.testing.assert_allclose(shown(opened), shown(counts), atol=1e-6)
+        np.testing.assert_array_equal(
+            expression(opened[rows, 5:]).read().toarray(), counts.X[rows, 5:].toarray()
+        )
+        np.testing.assert_allclose(
+            expression(opened).values(cells.var_names[:50], rows), shown(counts)[rows, :50]
+        )
+
+
+def test_a_file_on_disk_is_not_loaded_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(stores, "BLOCK_VALUES", 20_000)
+    values = np.random.default_rng(0).poisson(1, (20_000, 500)).astype(np.float32)
+    anndata.AnnData(values, layers={"copy": values}).write_h5ad(tmp_path / "large.h5ad")
+    tracemalloc.start()
+    view = cs.read(tmp_path / "large.h5ad", backed=True)[1:]
+    total = sum(expression(view).map(lambda block: block.data.sum(dtype=float), what="Summing"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert total == values[1:].sum(dtype=float)
+    assert peak < values.nbytes / 2
+
+
+def test_normalising_in_place_afterwards_does_not_log_twice(counts):
+    cells = like(counts, counts.X.toarray())
+    source, names = expression(cells), cells.var_names[:200]
+    before = source.values(names)
+    scanpy.pp.log1p(cells)
+    np.testing.assert_allclose(source.values(names), before, atol=1e-4)
+    cells.X -= cells.X.mean(axis=0)
+    with pytest.raises(cs.InputError, match="scaled in place"):
+        source.values(names)
+
+
+def test_marker_scores_are_welchs_t(counts):
+    source = expression(counts)
+    types = groups(source.obs, "cell_type")
+    table = markers(source, types.codes, types.names, n=3).filter(group="CD14 Mono")
+    values, inside = source.values(table["gene"]), counts.obs["cell_type"] == "CD14 Mono"
+    expected = stats.ttest_ind(values[inside], values[~inside], equal_var=False).statistic
+    assert len(table) == 3
+    np.testing.assert_allclose(table["score"], expected, rtol=0.02)

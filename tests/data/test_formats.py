@@ -1,0 +1,124 @@
+"""Real files of each format, against scanpy's and anndata's own readers."""
+
+import gzip
+import shutil
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+import scanpy
+from scipy import sparse
+
+import cellstory as cs
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # the other readers' advice on old files
+
+
+def assert_same(ours, theirs):
+    assert ours.obs_names.tolist() == theirs.obs_names.tolist()
+    assert ours.var_names.tolist() == theirs.var_names.tolist()
+    if theirs.X is not None:
+        assert (sparse.csr_array(ours.X) != sparse.csr_array(theirs.X)).nnz == 0
+
+
+def ten_x(path):
+    return scanpy.read_10x_mtx(path, make_unique=False)
+
+
+def short_header(path):
+    return anndata.AnnData(pd.read_csv(path, sep=r"\s+").T)
+
+
+def cord_blood(path):
+    cells = anndata.io.read_csv(path).T
+    cells.var_names = cells.var_names.str.removeprefix("MOUSE_")
+    return cells
+
+
+READERS = {
+    "10x_h5/v2_chr21.h5": scanpy.read_10x_h5,
+    "10x_h5/v2_multiple_genomes.h5": lambda path: scanpy.read_10x_h5(path, genome="hg19_chr21"),
+    "10x_h5/v3_chr21.h5": scanpy.read_10x_h5,
+    "10x_h5/v3_pbmc_antibody_capture.h5": scanpy.read_10x_h5,
+    "10x_mtx_v2": lambda path: ten_x(path / "hg19_chr21"),
+    "10x_mtx_v2/hg19_chr21": ten_x,
+    "10x_mtx_v2_seurat": ten_x,
+    "10x_mtx_v3": ten_x,
+    "10x_mtx_v3_seurat": ten_x,
+    "h5ad/anndata_v0.5.0.h5ad": anndata.read_h5ad,
+    "h5ad/anndata_v0.7.0.h5ad": anndata.read_h5ad,
+    "h5ad/anndata_v0.7.8.h5ad": anndata.read_h5ad,
+    "h5ad/anndata_v0.11.4.h5ad": anndata.read_h5ad,
+    "h5ad/desc_pbmc_processed.h5ad": anndata.read_h5ad,
+    "loom/sympathetic.loom": lambda path: anndata.io.read_loom(path, obs_names="Cell_id"),
+    "text/GSE100866_stub.csv.gz": cord_blood,
+    "text/Lung2_rm.batch_dge.txt.gz": lambda path: anndata.io.read_text(path, "\t").T,
+    "text/pbmc_raw_short_header.txt": short_header,
+    "text/write_table_quoted_short_header.txt.gz": short_header,
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_each_file_reads_as_its_own_reader_does(data, name):
+    path = data / "formats" / name
+    assert_same(cs.read(path), READERS[name](path))
+
+
+def test_zarr(data, tmp_path):
+    cells = ten_x(data / "formats/10x_mtx_v3")
+    cells.write_zarr(tmp_path / "cells.zarr")
+    assert_same(cs.read(tmp_path / "cells.zarr"), cells)
+
+
+def test_a_10x_folder_as_geo_names_it(data, tmp_path):
+    folder = data / "formats/10x_mtx_v3"
+    for path in folder.iterdir():
+        (tmp_path / f"GSM1_{path.stem}").write_bytes(gzip.decompress(path.read_bytes()))
+    assert_same(cs.read(tmp_path), ten_x(folder))
+    shutil.copy(tmp_path / "GSM1_matrix.mtx", tmp_path / "GSM2_matrix.mtx")
+    with pytest.raises(cs.InputError, match="several matrices"):
+        cs.read(tmp_path)
+    assert_same(cs.read(tmp_path / "GSM1_matrix.mtx"), ten_x(folder))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "10x_h5/v3_chr21.h5",
+        "h5ad/anndata_v0.7.8.h5ad",
+        "loom/sympathetic.loom",
+        "text/write_table_quoted_short_header.txt.gz",
+        "text/pbmc_raw_short_header.txt",
+    ],
+)
+@pytest.mark.parametrize("damage", ["truncated", "empty", "noise"])
+def test_a_damaged_file_is_refused_by_name(data, tmp_path, name, damage):
+    whole = (data / "formats" / name).read_bytes()
+    noise = np.random.default_rng(0).bytes(5000)
+    path = tmp_path / name.partition("/")[2]
+    path.write_bytes({"truncated": whole[: len(whole) // 2], "empty": b"", "noise": noise}[damage])
+    with pytest.raises(cs.InputError, match=f"Cannot read .*{path.name}"):
+        cs.read(path)
+
+
+def test_a_truncated_10x_matrix_is_refused(data, tmp_path):
+    for path in (data / "formats/10x_mtx_v2_seurat").iterdir():
+        (tmp_path / path.name).write_bytes(path.read_bytes()[:20_000])
+    with pytest.raises(cs.InputError, match="cut short"):
+        cs.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("cells.rds", "export from Seurat.*write10xCounts"), ("cells.xlsx", "as CSV")],
+)
+def test_other_programs_files_say_how_to_export(tmp_path, name, message):
+    (tmp_path / name).write_bytes(gzip.compress(b"X\n"))
+    with pytest.raises(cs.InputError, match=message):
+        cs.read(tmp_path / name)
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(cs.InputError, match=r"no file .*cells\.h5ad"):
+        cs.read(tmp_path / "cells.h5ad")

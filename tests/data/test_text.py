@@ -1,0 +1,185 @@
+"""A count table and its metadata, as people and spreadsheets save them."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+import cellstory as cs
+from cellstory.data.formats import text_matrix
+
+GENES, CELLS = ["ACTB", "GATA3", "NANOG", "SOX2"], ["a-1", "b-1", "c-1"]
+VALUES = np.array([[1200.5, 0, 3], [0, 0, 10.25], [7, 20, 0], [0, 1, 2]])
+COUNTS = "gene,a-1,b-1,c-1\nACTB,1200.5,0,3\nGATA3,0,0,10.25\nNANOG,7,20,0\nSOX2,0,1,2\n"
+METADATA = "cell,day,donor\na-1,5.25,Zoë\nb-1,10,José\nc-1,10,Zoë\n"
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines())
+
+
+quoted = each_line(lambda line: '"' + line.replace(",", '","') + '"')
+SAVED = {
+    "clean": str,
+    "tabs": lambda text: text.replace(",", "\t"),
+    "spaces": lambda text: text.replace(",", "  "),
+    "semicolons": lambda text: text.replace(",", ";"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: quoted(text).replace(".", ","),
+    "quotes": quoted,
+    "space after commas": lambda text: text.replace(",", ", "),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no last newline": str.strip,
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n,,\n\n"),
+    "title rows": lambda text: "Table S1,,\nExported from the lab's sheet\n\n" + text,
+    "comments": lambda text: "# made by a script, version 2, today, here\n" + text,
+    "excel's hint": lambda text: "sep=,\n" + text,
+    "padded": each_line(lambda line: f",{line},,"),
+    "short header": lambda text: text.partition(",")[2],
+    "write.table": lambda text: quoted(text).partition(",")[2].replace(",", " "),
+    "empty corner": lambda text: "," + text.partition(",")[2],
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "windows-1252": lambda text: text.encode("cp1252"),
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="counts.csv"):
+        content = content if isinstance(content, bytes) else content.encode()
+        (tmp_path / name).write_bytes(gzip.compress(content) if name.endswith("gz") else content)
+        return tmp_path / name
+
+    return write
+
+
+def assert_clean(cells):
+    assert (cells.obs_names.tolist(), cells.var_names.tolist()) == (CELLS, GENES)
+    np.testing.assert_array_equal(cells.X.toarray(), VALUES.T)
+
+
+@pytest.mark.parametrize("ending", ["csv", "txt.gz"])
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_read_as_the_clean_one(save, form, ending):
+    counts, metadata = SAVED[form](COUNTS), SAVED[form](METADATA)
+    cells = cs.read(save(counts, f"counts.{ending}"), save(metadata, f"cells.{ending}"))
+    assert_clean(cells)
+    assert cells.obs.to_dict("list") == {"day": [5.25, 10, 10], "donor": ["Zoë", "José", "Zoë"]}
+
+
+TABLE = pd.DataFrame(VALUES, index=pd.Index(GENES, name="gene"), columns=CELLS)
+LAID_OUT = {
+    "genes in columns": TABLE.T.to_csv(),
+    "row numbers": TABLE.reset_index().to_csv(),
+    "names last": TABLE.assign(gene=GENES).to_csv(index=False),
+    "notes column": TABLE.assign(notes="checked, twice").to_csv(),
+    "featureCounts": TABLE.assign(Strand="+", Length=900)[["Strand", "Length", *CELLS]].to_csv(),
+    "totals": COUNTS + "Total,1207.5,21,15.25\n",
+    "spike-ins": COUNTS + "ERCC-00002,5,5,5\n",
+    "thousands": COUNTS.replace("1200.5", '"1,200.5"'),
+    "German thousands": SAVED["decimal commas"](COUNTS).replace("1200", "1.200"),
+    "French thousands": SAVED["decimal commas"](COUNTS).replace("1200", "1\N{NO-BREAK SPACE}200"),
+}
+
+
+@pytest.mark.parametrize("form", LAID_OUT)
+def test_layouts_read_as_the_clean_one(save, form):
+    assert_clean(cs.read(save(LAID_OUT[form])))
+
+
+@given(
+    arrays(int, (7, 5), elements=st.sampled_from([0, 0, 0, 1, 10, 100, 205])), st.integers(1, 60)
+)
+def test_any_counts_come_back_in_batches_of_any_size(tmp_path_factory, values, batch):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    pd.DataFrame(values, [f"r{n}" for n in range(7)], list("vwxyz")).to_csv(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(text_matrix, "_BATCH", batch)
+        np.testing.assert_array_equal(cs.read(path, genes="columns").X.toarray(), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (COUNTS.replace(",20,", ",NA,"), "line 4 has 'NA' for NANOG in column b-1"),
+        (COUNTS.replace(",20,", ",,"), "line 4 has 'nothing' for NANOG in column b-1"),
+        (COUNTS.replace(",20,", ",inf,"), "line 4 has 'inf'"),
+        (COUNTS.replace(",20,", ",20 reads,"), "line 4 has '20 reads'"),
+        (COUNTS.replace(",20,", ","), "line 4 .* 3 fields where the header has 4"),
+        ("gene;a;b\nACTB;1,200;3\nSOX2;0;5\n", "1,200 may be a number above a thousand"),
+        ("gene;a;b\nACTB;1.200;3\nSOX2;0;5\n", "1.200 may be a number above a thousand"),
+        ("ACTB,0,0,1\nSOX2,1,2,3\nNANOG,1,1,1\n", "Add a header"),
+        ("gene,a,b\n", "single line"),
+        ("<html>\n<p>Not found</p>\n</html>\n", "line 3 .*</html>"),
+        (METADATA.replace("5.25", "E5").replace("10", "E6"), "no table of numbers"),
+    ],
+)
+def test_what_is_unclear_is_refused_with_its_cause(save, text, message):
+    with pytest.raises(cs.InputError, match=rf"counts\.csv: .*({message})"):
+        cs.read(save(text))
+
+
+def test_orientation_comes_from_the_metadata_or_the_option(save):
+    path = save(",a-1,b-1,c-1\nunc-1,1,2,3\nlin-4,4,5,6\n")
+    with pytest.raises(cs.InputError, match='genes="rows" or genes="columns"'):
+        cs.read(path)
+    assert cs.read(path, genes="columns").shape == (2, 3)
+    assert cs.read(path, save(METADATA, "cells.csv")).shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        "cell,day\nz-1,9\nc-1,3\na-1,1\nb-1,2\n",
+        "day,cell\n1,a-1\n2,b-1\n3,c-1\n3,c-1\n",
+        "day\na.1,1\nb.1,2\nc.1,3\n".replace("day", ",day"),
+        pd.DataFrame({"day": [3, 2, 1]}, index=CELLS[::-1]),
+        pl.DataFrame({"cell": CELLS, "day": [1, 2, 3]}),
+    ],
+)
+def test_metadata_is_joined_by_name(save, metadata):
+    given_as = save(metadata, "cells.csv") if isinstance(metadata, str) else metadata
+    assert cs.read(save(COUNTS), given_as).obs.to_dict("list") == {"day": [1, 2, 3]}
+
+
+def test_cells_without_a_row_are_counted_and_stay(save):
+    with pytest.warns(UserWarning, match="1 of 3 cells have no row in the metadata: b-1"):
+        cells = cs.read(save(COUNTS), save("cell,day\na-1,E3\nc-1,E4\n", "cells.csv"))
+    assert cells.obs["day"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [
+        ("cell,day\nx,1\ny,2\n", "None of the 3 cells has a row"),
+        ("cell,day\na-1,1\na-1,2\nb-1,1\nc-1,1\n", r"different rows for the same cell name \(a-1"),
+        ("cell,day\na-1,1\nb-1,2,5\nc-1,1\n", "line 3 .* more fields"),
+    ],
+)
+def test_unclear_metadata_is_refused(save, metadata, message):
+    with pytest.raises(cs.InputError, match=message):
+        cs.read(save(COUNTS), save(metadata, "cells.csv"))
+
+
+def test_names_that_look_like_numbers_stay_apart(save):
+    cells = cs.read(save(COUNTS), save("cell,embryo\na-1,3.1\nb-1,3.10\nc-1,3.2\n", "cells.csv"))
+    assert cells.obs["embryo"].tolist() == ["3.1", "3.10", "3.2"]
+
+
+def test_a_file_per_time_point_is_joined(save, tmp_path):
+    table = TABLE * 4
+    early, late = save(table[:3].to_csv(), "early.csv"), save(table[:0:-1].to_csv(), "late.csv")
+    cells = cs.read({early: "E3", late: "E10"})
+    assert cells.obs["time"].tolist() == ["E3"] * 3 + ["E10"] * 3
+    assert cells.obs_names.is_unique
+    assert cells.var_names.tolist() == GENES
+    expected = 4 * np.vstack([VALUES.T * [1, 1, 1, 0], VALUES.T * [0, 1, 1, 1]])
+    np.testing.assert_array_equal(cells.X.toarray(), expected)
+    cells.write_h5ad(tmp_path / "joined.h5ad")

@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cellstory import InputError
+from cellstory.data.time import MAX_TIME_POINTS, time_points
+
+
+def points(values, **options):
+    return time_points(pd.DataFrame({"day": values}), "day", **options)
+
+
+@pytest.mark.parametrize(
+    "ordered",
+    [
+        ["E3", "E4", "E9", "E10"],
+        ["day 2", "Day 9", "DAY10"],
+        ["D0", "d2", "D10"],
+        ["4hpf", "10hpf", "24 hpf", "2dpf"],
+        ["E5.25", "E5.5", "E6,25", "E10"],
+        ["2", "10", "100"],
+        ["-10", "-2", "0", "3"],
+        ["D-3", "D-1", "D0", "D2"],
+        ["day-1", "day-2", "day-10"],
+        ["0", "30min", "12h", "1d12h", "2d", "1 week"],
+        ["E14.5", "E18.5", "P0", "P7", "8w"],
+        ["2-cell", "4cell", "16 cells"],
+        ["< 100", "100-130", "130-170", "> 650"],
+        ["rep1_d3", "rep1_d10"],
+        ["t1", "t2", "t10"],
+        ["2020-12-30", "2021-01-02"],
+        [0.5, 2.0, 10.0],
+        list(pd.to_timedelta(["6h", "2D"])),
+    ],
+    ids=str,
+)
+def test_ordered_by_value(ordered):
+    found = points(ordered[::-1] * 3)
+    assert list(found.values) == ordered
+    assert found.series().to_list() == ordered[::-1] * 3
+
+
+@given(
+    st.lists(st.integers(0, 4000), min_size=2, max_size=12, unique=True),
+    st.data(),
+)
+def test_any_spelling_of_durations_is_ordered_by_duration(quarters, data):
+    spellings = [("{}h", 6), ("{} hpf", 6), ("day {}", 0.25), ("D{}", 0.25), ("{}min", 360)]
+    labels = []
+    for quarter in quarters:
+        template, factor = data.draw(st.sampled_from(spellings))
+        case = data.draw(st.sampled_from([str.upper, str.lower, str]))
+        labels.append(case(template.format(quarter * factor)))
+    assert points(labels).codes.tolist() == np.argsort(np.argsort(quarters)).tolist()
+
+
+@given(st.lists(st.text(max_size=8), min_size=1, max_size=6))
+def test_any_text_is_ordered_or_refused(labels):
+    try:
+        found = points(labels)
+    except InputError:
+        return
+    assert len(found) > 1
+    assert (np.diff(found.positions) > 0).all()
+
+
+def test_spellings_of_one_time_are_one_point():
+    found = points(["E3", "E3", "e3", " E3", "E4", "96h"])
+    assert found.codes.tolist() == [0, 0, 0, 0, 1, 1]
+    assert found.values[0] == "E3"
+    assert "one time point" in found.notes[0]
+
+
+def test_names_need_an_order():
+    stages = ["zygote", "2-cell", "morula"]
+    with pytest.raises(InputError, match=r"morula.*order="):
+        points(stages)
+    assert list(points(stages[::-1], order=stages).values) == stages
+    assert list(points(pd.Categorical(stages[::-1], stages, ordered=True)).values) == stages
+    with pytest.raises(InputError, match="leaves out morula"):
+        points(stages, order=stages[:2])
+
+
+def test_alphabetical_categories_do_not_override_values():
+    assert points(pd.Categorical(["E10", "E3"], ordered=True)).values == ("E3", "E10")
+    stated = pd.Categorical(["T2", "T1"], ["T2", "T1"], ordered=True)
+    assert points(stated).values == ("T2", "T1")
+
+
+def test_missing_times_are_counted_and_unused_categories_ignored():
+    values = ["E3", None, "E4", "NA", "#DIV/0!"]
+    found = points(pd.Categorical(values, ["E9", "E3", "E4", "NA", "#DIV/0!"]))
+    assert found.codes.tolist() == [0, -1, 1, -1, -1]
+    assert found.series().to_list() == ["E3", None, "E4", None, None]
+    assert found.notes == ("3 cells have no value in 'day' and were left out.",)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (["E3"] * 5, r"only one time point \(E3\)"),
+        (["24h", "1d"], "only one time point"),
+        ([None, None], "no values"),
+        (np.linspace(0, 1, 30), "continuous"),
+        (np.arange(MAX_TIME_POINTS + 1).repeat(20), f"at most {MAX_TIME_POINTS}"),
+        (["5", "12h", "2d"], "cannot be compared"),
+        (["ctrl1", "treated2"], "cannot be compared"),
+    ],
+)
+def test_refusals(values, message):
+    with pytest.raises(InputError, match=message):
+        points(values)
+
+
+def test_a_mistyped_column_lists_the_columns():
+    with pytest.raises(InputError, match=r"Did you mean 'day'\? The columns are day, embryo"):
+        time_points(pd.DataFrame({"day": [1], "embryo": [1]}), "dya")
+
+
+def test_a_time_point_is_found_by_label_or_number():
+    found = points(["E3", "E5"])
+    assert [found.index(value) for value in ("E5", "e5", 5, 5.0, "5")] == [1] * 5
+    with pytest.raises(InputError, match="They are E3, E5"):
+        found.index(4)
+    assert (found.phrase(0), points([3, 5]).phrase(0)) == ("E3", "day 3")
