@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cellstory import datasets as datasets
     from cellstory import plot as plot
+    from cellstory import show as show
     from cellstory.change import compare as compare
     from cellstory.classifier.evaluation import cross_validate as cross_validate
     from cellstory.classifier.pseudotime import pseudotime as pseudotime
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-_MODULES = ("datasets", "plot")
+_MODULES = ("datasets", "plot", "show")
 _HOMES = {
     "InputError": "errors",
     "compare": "change",

@@ -1,0 +1,73 @@
+"""The command line. Commands import what they need when they run, so that it starts at once."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from cellstory import __version__
+from cellstory.cli import classifier, notebooks, reports
+from cellstory.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    reports.demo,
+    reports.report,
+    classifier.train,
+    classifier.predict,
+    classifier.atlas,
+    notebooks.notebooks,
+    notebooks.run,
+):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"cellstory {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find lineages in a single-cell time course, and name cells."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Whatever stops it becomes one message and the exit status 1."""
+    # jsonschema, which nbformat imports, would spend a second or two on this optional grammar.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    # Leaving by an exception, as Ctrl-C does, removes unfinished files and stops the kernel.
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(arguments, prog_name="cellstory")
+    except Exception as error:
+        if os.environ.get("CELLSTORY_TRACEBACK"):
+            raise
+        typer.echo(f"Error: {_message(error)}", err=True)
+        sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _message(error: Exception) -> str:
+    match error:
+        case InputError():
+            return str(error)
+        case OSError(errno=int(number), filename=name):
+            return f"{os.strerror(number)}{f': {name}' if name else ''}."
+        case MemoryError():
+            return "There is not enough memory. An .h5ad or .zarr file needs least."
+    return f"{type(error).__name__}: {error}\nSet CELLSTORY_TRACEBACK=1 to see where it arose."

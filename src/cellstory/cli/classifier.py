@@ -1,0 +1,118 @@
+"""`cellstory train`, `cellstory predict` and `cellstory atlas`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import cellstory as cs
+from cellstory.cli import options
+from cellstory.cli.reports import publish
+from cellstory.errors import InputError, examples
+from cellstory.files import write_table
+
+
+def train(
+    files: options.Files,
+    label: Annotated[str, typer.Option(metavar="COLUMN", help="The column of cell types.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The model.")] = Path("model.cellstory"),
+    refine: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Improve this model on its own types.")
+    ] = None,
+    expand: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Add the file's new types to this model.")
+    ] = None,
+    metadata: options.Metadata = None,
+    genes: options.Genes = None,
+    layer: options.Layer = None,
+    recipe: options.Recipe = "default",
+    seed: options.Seed = 0,
+) -> None:
+    """Train a classifier on labelled cells, or upgrade one."""
+    if refine and expand:
+        raise InputError("Give --refine or --expand, not both.")
+    if (refine or expand) and recipe != "default":
+        raise InputError("An upgrade keeps the recipe of its model. Leave out --recipe.")
+    options.check_paths([*files, metadata, refine, expand], [out])
+    cells = cs.read(options.source(files), metadata, genes=genes, backed=True)
+    if refine:
+        model = cs.load(refine).refine(cells, label=label, layer=layer, seed=seed)
+    elif expand:
+        model = cs.load(expand).expand(cells, label=label, layer=layer, seed=seed)
+    else:
+        model = cs.train(cells, label=label, layer=layer, recipe=recipe, seed=seed)
+    model.save(out)
+    for note in model.notes:
+        typer.echo(note)
+    typer.echo(f"Wrote {out}, which knows {examples(model.types, 12)}.")
+
+
+def predict(
+    files: options.Files,
+    model: Annotated[Path, typer.Option(metavar="FILE", help="A model from cellstory train.")],
+    out: Annotated[
+        Path,
+        typer.Option(
+            metavar="FILE", help="A .csv table, or an .h5ad copy of the cells with calls."
+        ),
+    ] = Path("calls.csv"),
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write this HTML report.")
+    ] = None,
+    truth: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Labels for the report to compare with.")
+    ] = None,
+    metadata: options.Metadata = None,
+    genes: options.Genes = None,
+    layer: options.Layer = None,
+) -> None:
+    """Name each cell with a trained model.
+
+    An .h5ad or .zarr file is read in blocks, so it may be larger than memory.
+    """
+    options.require_ending(out, "--out", ".csv", ".h5ad")
+    if report:
+        options.require_ending(report, "--report", ".html", ".htm")
+    elif truth:
+        raise InputError("--truth is for the report. Add --report report.html.")
+    pages = [report, *options.beside(report)] if report else []
+    options.check_paths([*files, metadata, model], [out, *pages])
+
+    classifier = cs.load(model)
+    data = options.source(files)
+    cells = cs.read(data, metadata, genes=genes, backed=True)
+    if truth:
+        from cellstory.data.columns import column
+
+        column(cells.obs, truth)
+    calls = classifier.predict(cells, layer=layer)
+    if out.suffix.lower() == ".csv":
+        write_table(calls.cells, out)
+    else:
+        from cellstory.cli.annotated import write_annotated
+
+        calls.annotate(cells)
+        write_annotated(cells, out, files[0] if len(files) == 1 else None)
+
+    if report:
+        given = {"metadata": metadata, "genes": genes, "layer": layer, "truth": truth}
+        publish("reports/cell_types", report, {"data": data, "model": model, **given})
+    else:
+        typer.echo(calls.narrative)
+    typer.echo(f"Wrote {out}.")
+
+
+def atlas(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write.")] = Path("atlas"),
+    recipe: options.Recipe = "default",
+    seed: options.Seed = 0,
+) -> None:
+    """Build SuperCT's broad models from public atlases.
+
+    Downloads the Mouse Cell Atlas and human blood cells once, then trains v1m, v2m and v1h.
+    """
+    from cellstory.classifier.atlas import build_atlas
+
+    options.check_paths([], [out / "v1m.cellstory"])
+    for path in build_atlas(out, recipe=recipe, seed=seed).values():
+        typer.echo(f"Wrote {path}.")

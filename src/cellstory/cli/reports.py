@@ -1,0 +1,108 @@
+"""`cellstory report` and `cellstory demo`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from cellstory.cli import options
+from cellstory.errors import InputError
+
+
+def report(
+    files: options.Files,
+    time: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column of sampling times.")
+    ] = "time",
+    sample: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of embryos or donors.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The report.")] = Path("report.html"),
+    metadata: options.Metadata = None,
+    at: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T1,T2", help="The time of each file. By default, its name."),
+    ] = None,
+    order: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T1,T2", help="Time points without numbers, from first to last."),
+    ] = None,
+    genes: options.Genes = None,
+    layer: options.Layer = None,
+    k: Annotated[
+        str | None,
+        typer.Option(
+            "--k",
+            metavar="K",
+            help="Numbers of clusters to try: 2-10 (the default), 3, silhouette, or one for each "
+            "time point, as in E3=2,E4=2,E5=3.",
+        ),
+    ] = None,
+    audit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="C1,C2", help="More columns that might explain a split, as a batch."),
+    ] = None,
+    recipe: options.Recipe = "default",
+    seed: options.Seed = 0,
+) -> None:
+    """Report the lineages of a time course.
+
+    Writes one HTML file, with the executed notebook and the per-cell table beside it.
+    """
+    options.require_ending(out, "--out", ".html", ".htm")
+    notebook, table = options.beside(out)
+    options.check_paths([*files, metadata], [out, notebook, table])
+    parameters = {
+        "data": options.source(files, options.items(at)),
+        "metadata": metadata,
+        "genes": genes,
+        "time": time,
+        "order": options.items(order),
+        "sample": sample,
+        "layer": layer,
+        "k": _clusters(k),
+        "audit": options.items(audit) or [],
+        "recipe": recipe,
+        "seed": seed,
+    }
+    publish("reports/time_course", out, parameters)
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write.")] = Path(),
+) -> None:
+    """Write two reports on real data that the package holds.
+
+    One follows lineages in mouse embryos, the other names blood cells. No network is needed.
+    """
+    pages = {
+        "reports/time_course": out / "demo_lineages.html",
+        "reports/cell_types": out / "demo_cell_types.html",
+    }
+    options.check_paths(
+        [], [path for page in pages.values() for path in (page, *options.beside(page))]
+    )
+    for name, page in pages.items():
+        publish(name, page, {})
+
+
+def publish(name: str, page: Path, parameters: dict[str, Any]) -> None:
+    """Write a shipped report, then print its conclusion and its files."""
+    from cellstory.report import write
+
+    table = options.beside(page)[1]
+    written = write(name, page, {"table": table} | parameters)
+    typer.echo(f"{written.conclusion}\n\nWrote {page}, with {written.notebook} and {table}.\n")
+
+
+def _clusters(text: str | None) -> Any:
+    """The value of `k` that the option spells."""
+    if text is None or text == "silhouette":
+        return text
+    if span := re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", text):
+        return list(range(int(span[1]), int(span[2] or span[1]) + 1))
+    pairs = [item.rpartition("=") for item in text.split(",")]
+    if all(time and count.strip().isdecimal() for time, _, count in pairs):
+        return {time.strip(): int(count) for time, _, count in pairs}
+    raise InputError(f"--k takes 2-10, 3, silhouette or E3=2,E4=2,E5=3, but is {text!r}.")

@@ -1,0 +1,33 @@
+"""An Altair chart for every figure. Each draws and saves with no network."""
+
+from cellstory.views.charts.cells import embedding, pseudotime
+from cellstory.views.charts.diagrams import sankey, tree
+from cellstory.views.charts.figure import Figure, figure
+from cellstory.views.charts.heatmap import outlier_heatmap
+from cellstory.views.charts.matrix import story_matrix
+from cellstory.views.charts.scores import ars_grid, beside, scree, silhouettes
+from cellstory.views.charts.stories import audit, counts, projection, split
+from cellstory.views.charts.types import confusion, fractions, markers, signatures
+
+__all__ = [
+    "Figure",
+    "ars_grid",
+    "audit",
+    "beside",
+    "confusion",
+    "counts",
+    "embedding",
+    "figure",
+    "fractions",
+    "markers",
+    "outlier_heatmap",
+    "projection",
+    "pseudotime",
+    "sankey",
+    "scree",
+    "signatures",
+    "silhouettes",
+    "split",
+    "story_matrix",
+    "tree",
+]

@@ -1,0 +1,102 @@
+"""An executed notebook as one HTML page that needs no kernel and no network."""
+
+import base64
+import copy
+import gzip
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from nbconvert import HTMLExporter
+from nbconvert.filters.widgetsdatatypefilter import WIDGET_STATE_MIMETYPE, WIDGET_VIEW_MIMETYPE
+from nbformat import NotebookNode, v4
+
+from cellstory.report import library
+from cellstory.views.marks import CONCLUSION
+
+_LIBRARIES = (
+    *("cellstory", "anndata", "scanpy", "numpy", "scipy", "scikit-learn", "numba", "polars"),
+    *("keras", "jax", "altair", "anywidget", "papermill"),
+)
+
+
+def to_html(notebook: NotebookNode) -> str:
+    """The report of an executed notebook.
+
+    It opens with the title and the conclusion, leaves out the code, and ends with the parameters
+    and the versions. anywidget views stay interactive on the data that they were sent.
+    """
+    notebook = copy.deepcopy(notebook)
+    _lift_conclusions(notebook)
+    given = notebook.metadata.get("papermill", {}).get("parameters", {})
+    versions = {name: version(name) for name in _LIBRARIES}
+    return _render(
+        notebook,
+        widgets=_pack_widgets(notebook),
+        parameters=library.defaults(notebook) | given,
+        versions=versions | {"Python": platform.python_version()},
+    )
+
+
+def index_html(entries: list[Mapping[str, str]]) -> str:
+    """A page that lists reports. Each entry has a `title`, a `text`, and an `href` if it ran."""
+    return _render(v4.new_notebook(cells=[v4.new_markdown_cell("# Reports")]), entries=entries)
+
+
+def _render(notebook: NotebookNode, **page: Any) -> str:
+    exporter = HTMLExporter(
+        template_name="page",
+        extra_template_basedirs=[str(Path(__file__).parent)],
+        exclude_input=True,
+        exclude_anchor_links=True,
+    )
+    page["title"] = library.title(notebook)
+    return exporter.from_notebook_node(notebook, {"page": page})[0]
+
+
+def _lift_conclusions(notebook: NotebookNode) -> None:
+    lifted = []
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            lifted += [output for output in cell.outputs if CONCLUSION in output.get("data", ())]
+            cell.outputs = [out for out in cell.outputs if CONCLUSION not in out.get("data", ())]
+    opening = notebook.cells[0] if notebook.cells else None
+    cells = [v4.new_code_cell(outputs=lifted)]
+    if opening and opening.cell_type == "markdown" and opening.source.startswith("# "):
+        heading, _, opening.source = opening.source.partition("\n")
+        cells.insert(0, v4.new_markdown_cell(heading))
+    notebook.cells[:0] = cells
+
+
+def _pack_widgets(notebook: NotebookNode) -> str:
+    """Turn widget outputs into places for the page's script to fill, and return their state.
+
+    The state is gzipped JSON in base64, which is smaller and cannot end a script element.
+    """
+    models = notebook.metadata.pop("widgets", {}).get(WIDGET_STATE_MIMETYPE, {}).get("state", {})
+    shown = {}
+    for cell in notebook.cells:
+        for output in cell.get("outputs", ()):
+            if view := output.get("data", {}).get(WIDGET_VIEW_MIMETYPE):
+                keys = list(_anywidgets(view["model_id"], models))
+                shown |= {key: models[key] for key in keys}
+                # The picture stands in where scripts do not run, as in a mail preview.
+                picture = output.data.get("image/png")
+                still = f'<img alt="" src="data:image/png;base64,{picture}">' if picture else ""
+                places = (f'<div data-widget="{escape(key)}">{still}</div>' for key in keys)
+                output.data = NotebookNode({"text/html": "".join(places)})
+    packed = gzip.compress(json.dumps(shown).encode(), compresslevel=6, mtime=0)
+    return base64.b64encode(packed).decode() if shown else ""
+
+
+def _anywidgets(key: str, models: Mapping[str, Any]) -> Iterator[str]:
+    """The anywidgets in a widget or box. Sliders and progress bars need a kernel."""
+    state = models.get(key, {}).get("state", {})
+    if "_esm" in state:
+        yield key
+    for child in state.get("children", ()):
+        yield from _anywidgets(child.removeprefix("IPY_MODEL_"), models)

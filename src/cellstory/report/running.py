@@ -1,0 +1,64 @@
+"""Running a notebook through papermill, in the interpreter that called."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import papermill
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from cellstory.errors import InputError
+from cellstory.report import library
+
+# jsonschema, which Altair imports, would spend a second or two on an optional grammar of addresses.
+_QUICK_START = "__import__('sys').modules['rfc3987_syntax'] = None"
+
+
+class NotebookError(RuntimeError):
+    """A notebook stopped for a reason other than a refusal of its input."""
+
+
+class _ThisInterpreter(AsyncKernelManager):
+    """Starts ipykernel on `sys.executable`, whatever kernels the user has registered."""
+
+    def __init__(self, **options: Any) -> None:
+        native = KernelSpecManager(kernel_dirs=[])
+        super().__init__(kernel_spec_manager=native, transport_encryption="auto", **options)
+
+
+def execute(path: Path, parameters: Mapping[str, Any] | None = None) -> NotebookNode:
+    """Run a notebook in the current folder and return it with its outputs. Writes no file.
+
+    A refusal inside the notebook is raised here as the same `InputError`.
+    """
+    notebook = library.read(path)
+    # papermill would turn a tuple or a numpy number into text, and cannot store a Path.
+    values = json.loads(json.dumps(dict(parameters or {}), default=str))
+    library.require_parameters(path.stem, values, library.defaults(notebook))
+    try:
+        # papermill expands {braces} in paths and fetches those that look like addresses,
+        # so it is given the notebook itself and no path.
+        return papermill.execute_notebook(
+            notebook,
+            None,
+            values,
+            kernel_name=NATIVE_KERNEL_NAME,
+            language="python",
+            kernel_manager_class=_ThisInterpreter,
+            extra_arguments=[f"--IPKernelApp.exec_lines={_QUICK_START}"],
+            progress_bar={"desc": path.stem, "delay": 2, "leave": False, "disable": None},
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(error.evalue) from None
+        raise NotebookError(
+            f"The notebook {path.stem} stopped with {error.ename}: {error.evalue}"
+        ) from error
+    except DeadKernelError as error:
+        raise NotebookError(
+            f"The process that ran the notebook {path.stem} died, most likely for lack of memory."
+        ) from error

@@ -1,0 +1,5 @@
+"""Computed sentences, tables and key results for notebooks, always shown as plain text."""
+
+from cellstory.views.text import conclusion, notes, record, save, say, table
+
+__all__ = ["conclusion", "notes", "record", "save", "say", "table"]

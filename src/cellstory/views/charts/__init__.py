@@ -1,0 +1,1 @@
+"""Altair charts of results. `cellstory.plot` lists them."""

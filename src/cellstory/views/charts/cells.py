@@ -1,0 +1,123 @@
+"""Charts of cells: an embedding, and cells along a pseudotime."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from cellstory.data.columns import column
+from cellstory.data.embedding import embed
+from cellstory.data.labelling import Labelling, labels_of
+from cellstory.data.palette import colours
+from cellstory.views.charts.figure import INK, RULE, Figure, figure
+from cellstory.views.charts.parts import POINTS, base, coloured, dot_size, plane_axes, thinned
+
+if TYPE_CHECKING:
+    from cellstory.classifier.pseudotime import Pseudotime
+
+_SIDE = 420
+_LABELS = 20  # whole numbers with no more values than this are names, such as clusters
+
+
+def embedding(calls: Labelling, colour: Any = "label", method: str = "tsne") -> Figure:
+    """The cells on a plane, coloured by `colour`.
+
+    That is a column of the result ("label", "confidence", "novelty"), a column of `obs`, a gene,
+    or another labelling of the same cells.
+    """
+    cells, note = thinned(calls.labels.alias("label").to_frame().with_row_index("row"), ["label"])
+    rows = cells["row"].to_numpy()
+    title, values, palette = _colouring(calls, colour, rows)
+    x, y = embed(calls.source, method)[rows].T
+    points = pl.DataFrame({"x": x, "y": y, "value": values})
+    if values.dtype.is_numeric():
+        points = points.sort("value")
+        scale = alt.Scale(scheme="viridis")
+        shade = alt.Color(
+            "value:Q", scale=scale, legend=alt.Legend(title=title, gradientLength=140)
+        )
+    else:
+        held = set(values.drop_nulls())
+        shade = coloured("value", {name: palette[name] for name in palette if name in held}, title)
+    chart = (
+        base(points.drop_nulls())
+        .mark_circle(size=dot_size(len(points), _SIDE), opacity=0.85)
+        .encode(shade, **plane_axes(method))
+        .properties(width=_SIDE, height=_SIDE, view=alt.ViewBackground(stroke=RULE))
+    )
+    return figure(chart, f"Cells by {title}", note)
+
+
+def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figure:
+    """The cells of one type along their pseudotime, and the genes that follow it.
+
+    By default those are the six with the best evidence (Figures 5D and 5E of SuperCT).
+    """
+    cells, note = thinned(order.cells.with_row_index("row"), [], POINTS // 6)
+    trends = order.trends(genes).filter(
+        pl.int_range(pl.len()).over("gene").is_in(cells["row"].implode())
+    )
+    shade = alt.Color("pseudotime:Q", scale=alt.Scale(scheme="viridis", domain=[0, 1]))
+    path = (
+        base(cells.select("x", "y", "pseudotime"))
+        .mark_circle(size=dot_size(len(cells), 280), opacity=0.9)
+        .encode(shade, **plane_axes("diffusion"))
+        .properties(width=280, height=280, view=alt.ViewBackground(stroke=RULE))
+    )
+    along = alt.Chart().encode(
+        alt.X("pseudotime:Q", axis=alt.Axis(tickCount=2)),
+        alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=3)),
+    )
+    panels = (
+        alt.layer(
+            along.mark_circle(size=dot_size(len(cells), 120), opacity=0.6).encode(shade),
+            along.transform_loess("pseudotime", "value", ["gene"], bandwidth=0.5).mark_line(
+                color=INK, clip=True
+            ),
+        )
+        .properties(width=150, height=112)
+        .facet(
+            alt.Facet(
+                "gene:N", sort=trends["gene"].unique(maintain_order=True).to_list(), title=None
+            ),
+            data=base(trends.select("gene", "pseudotime", "value")).data,
+            columns=3,
+        )
+        .resolve_scale(y="independent")
+    )
+    return figure(
+        alt.hconcat(path, panels, spacing=30),
+        f"{order.label} along pseudotime",
+        "Genes are log-normalised; the line is a local regression.",
+        note,
+    )
+
+
+def _colouring(
+    calls: Labelling, colour: Any, rows: np.ndarray
+) -> tuple[str, pl.Series, dict[str, str]]:
+    """A name for the colouring, its value in each of these rows, and the colours of its labels."""
+    source = calls.source
+    if isinstance(colour, Labelling):
+        return colour.label_column, labels_of(colour, source.obs)[rows], colour.colours
+    if not isinstance(colour, str):
+        title, values = "label", labels_of(colour, source.obs)[rows]
+    elif colour == "label" or colour in calls.cells.columns:
+        title = calls.label_column if colour == "label" else colour
+        values = calls.cells[title][rows]
+    elif colour not in source.obs.columns and source.genes.find([colour])[0] >= 0:
+        title, values = colour, pl.Series(source.values([colour], rows)[:, 0])
+    else:
+        given = column(source.obs, colour)
+        measured = given.dtype.kind in "iuf" and given.nunique() > _LABELS
+        title = colour
+        values = pl.Series(given.to_numpy(float, na_value=np.nan)) if measured else labels_of(given)
+        values = values[rows]
+    if values.dtype.is_numeric():
+        return title, values, {}
+    # A label that the result has too keeps its colour, so that two such charts can be compared.
+    names = sorted(set(values.cast(pl.String).drop_nulls()))
+    shared = set(names) & set(calls.label_order)
+    return title, values.cast(pl.String), colours([*calls.label_order, *names] if shared else names)

@@ -1,0 +1,163 @@
+"""The lineage tree and the Sankey diagram."""
+
+from typing import TYPE_CHECKING
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from cellstory.data.palette import GREY, colours
+from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
+from cellstory.views.charts.parts import at, base, coloured, phrases
+from cellstory.views.layout import sankey_layout, tree_layout
+
+if TYPE_CHECKING:
+    from cellstory.change import Change
+    from cellstory.lineage.tree import Tree
+
+_BAR = 12  # pixels across a node of the Sankey diagram
+
+
+def tree(tree: "Tree") -> Figure:
+    """States along time, sized by their cells, and edges as thick as their support."""
+    names = phrases(tree.course.time)
+    states = tree_layout(tree)
+    endings = len(states) - tree.edges["parent"].n_unique()
+    step = int(np.clip(900 // len(names), 90, 160))
+    pitch = 70 if endings <= 6 else 46 if endings <= 20 else 32
+    height = max(endings, 2) * pitch
+    largest = min(pitch - 16, 40) ** 2
+    most = max(states["cells"])
+    states = states.select(
+        "state", "cells", x=(pl.col("column") + 0.5) * step, y=pl.col("y") * height + 10
+    ).with_columns(above=pl.col("y") - (pl.col("cells") / most * largest).sqrt() / 2 - 8)
+    edges = tree.edges.join(states.select(parent="state", x0="x", y0="y"), on="parent").join(
+        states.select(child="state", x1="x", y1="y"), on="child"
+    )
+    heads = pl.DataFrame({"text": names, "x": (np.arange(len(names)) + 0.5) * step, "y": -14})
+    place = at("x"), at("y", alt.Y)
+    lines = [
+        base(_curves(edges.filter((pl.col("support") >= 0.5) == firm))["link", "x", "y", "support"])
+        .mark_line(color="#8a949e", strokeDash=[1, 0] if firm else [4, 3])
+        .encode(
+            *place,
+            alt.StrokeWidth(
+                "support:Q",
+                scale=alt.Scale(domain=[0, 1], range=[0.5, 4]),
+                legend=alt.Legend(title="support", values=[0.25, 0.5, 1], format=".0%"),
+            ),
+            detail="link:N",
+        )
+        for firm in (True, False)
+    ]
+    nodes = base(states)
+    chart = alt.layer(
+        base(heads).mark_rule(color=RULE, strokeWidth=0.6, y=0, y2=height + 10).encode(at("x")),
+        base(heads)
+        .mark_text(fontSize=12, fontWeight="bold", limit=step)
+        .encode(*place, text="text:N"),
+        *lines,
+        nodes.mark_circle(opacity=1, stroke="white", strokeWidth=1).encode(
+            *place,
+            coloured("state", tree.colours),
+            alt.Size(
+                "cells:Q",
+                scale=alt.Scale(domain=[0, most], range=[20, largest]),
+                legend=alt.Legend(tickCount=3, symbolFillColor=GREY, format=",d"),
+            ),
+        ),
+        *(
+            nodes.mark_text(limit=step - 6, **halo).encode(
+                at("x"), at("above", alt.Y), text="state:N"
+            )
+            for halo in ({"stroke": "white", "strokeWidth": 3}, {})
+        ),
+    ).properties(width=step * len(names), height=height + 10)
+    weak = (edges["support"] < 0.5).any()
+    return figure(
+        chart,
+        "States and their descent",
+        "Support is the share of resamples that hold an edge."
+        + (" Dashed: under half." if weak else ""),
+    )
+
+
+def sankey(change: "Change", unchanged: bool = True) -> Figure:
+    """Cells flowing from one labelling to the next (Figure 4 of SuperCT).
+
+    With `unchanged=False`, cells that keep their label are left out.
+    """
+    height = 240 + 16 * max(map(len, change.orders))
+    step = 380 if len(change.stages) == 2 else 300
+    nodes, links = sankey_layout(change, unchanged, gap=13 / height)
+    palette = colours(label for order in change.orders for label in order)
+    ribbons = _curves(
+        links.select(
+            x0=pl.col("step") * step + _BAR,
+            x1=(pl.col("step") + 1) * step,
+            y0=pl.col("start") * height,
+            y1=pl.col("end") * height,
+            width=(pl.col("width") * height).clip(0.5),
+            label="after",
+        )
+    ).select("link", "label", "x", "y", y2=pl.col("y") + pl.col("width"))
+    nodes = nodes.select(
+        "label",
+        "new",
+        first=pl.col("stage") == 0,
+        x=pl.col("stage") * step,
+        x2=pl.col("stage") * step + _BAR,
+        y=pl.col("top") * height - 0.4,
+        y2=pl.col("bottom") * height + 0.4,
+        middle=(pl.col("top") + pl.col("bottom")) / 2 * height,
+        text=pl.Series(
+            [
+                f"{label}  {cells:,}{'  (new)' if new else ''}"
+                for label, cells, new in nodes["label", "cells", "new"].iter_rows()
+            ],
+            dtype=pl.String,
+        ),
+    )
+    heads = pl.DataFrame(
+        {"text": change.stages, "x": np.arange(len(change.stages)) * step + _BAR / 2, "y": -14}
+    )
+    place = at("x"), at("y", alt.Y)
+    colour = coloured("label", palette)
+    chart = alt.layer(
+        base(ribbons)
+        .mark_area(opacity=0.4, interpolate="monotone")
+        .encode(at("x"), at("y", alt.Y).stack(None), colour, y2="y2:Q", detail="link:N"),
+        base(nodes).mark_rect().encode(*place, colour, x2="x2:Q", y2="y2:Q"),
+        *(
+            base(nodes.filter(first=first, new=new))
+            .mark_text(
+                align="right" if first else "left",
+                dx=-5 if first else _BAR + 5,
+                fontWeight="bold" if new else "normal",
+                limit=step - 30,
+            )
+            .encode(at("x"), at("middle", alt.Y), text="text:N")
+            for first, new in ((True, False), (False, False), (False, True))
+        ),
+        base(heads)
+        .mark_text(fontSize=12, fontWeight="bold", color=FAINT)
+        .encode(*place, text="text:N"),
+    ).properties(width=step * (len(change.stages) - 1) + _BAR, height=height)
+    left_out = "Cells that keep their label are left out." if len(links) else "No label changes."
+    return figure(
+        chart, "How the labels change", "Widths count cells.", "" if unchanged else left_out
+    )
+
+
+def _curves(links: pl.DataFrame) -> pl.DataFrame:
+    """Points `x`, `y` along an S from (x0, y0) to (x1, y1), numbered by `link`."""
+    along = np.linspace(0, 1, 21)
+    shape = pl.DataFrame({"along": along, "rise": along**2 * (3 - 2 * along)})
+    return (
+        links.with_row_index("link")
+        .join(shape, how="cross", maintain_order="left_right")
+        .with_columns(
+            x=pl.col("x0") + (pl.col("x1") - pl.col("x0")) * pl.col("along"),
+            y=pl.col("y0") + (pl.col("y1") - pl.col("y0")) * pl.col("rise"),
+        )
+    )

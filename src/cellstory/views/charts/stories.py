@@ -1,0 +1,150 @@
+"""Charts of one story: its counts, its next split, its projection and its audit."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import altair as alt
+import polars as pl
+
+from cellstory.data.palette import colours
+from cellstory.lineage.audit import SUSPECT_AUROC
+from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
+from cellstory.views.charts.parts import (
+    POINTS,
+    bare,
+    base,
+    coloured,
+    dot_size,
+    phrased,
+    phrases,
+    plane_axes,
+    thinned,
+    time_axis,
+)
+
+if TYPE_CHECKING:
+    from cellstory.lineage.story import Story
+    from cellstory.lineage.tree import Tree
+
+_SPLITS = 30  # rows of the audit
+
+
+def counts(story: "Story") -> Figure:
+    """The cells of each lineage at each time point (a row of the paper's Table 2)."""
+    time = story.discovery.course.time
+    table = (
+        phrased(story.counts, time)
+        .filter(pl.col("cells") > 0)
+        .with_columns(share=pl.col("cells") / pl.col("cells").sum().over("time"))
+    )
+    step = 84 if len(time) <= 12 else 50
+    lineages = alt.Scale(domain=list(story.label_order))
+    cells = base(table).encode(
+        time_axis(time, step), alt.Y("lineage:N", scale=lineages, title=None, axis=bare())
+    )
+    colour = coloured("lineage", story.colours)
+    chart = alt.layer(
+        cells.mark_line(strokeWidth=1.5, opacity=0.5).encode(colour),
+        cells.mark_circle(opacity=1).encode(
+            colour,
+            alt.Size("share:Q", scale=alt.Scale(domain=[0, 1], range=[10, 1100]), legend=None),
+        ),
+        cells.mark_text(dy=25).encode(alt.Text("cells:Q", format=",d")),
+    ).properties(width=step * len(time), height=58 * len(story.label_order))
+    return figure(
+        chart, "Cells of each lineage", "A circle's area is the lineage's share of its time point."
+    )
+
+
+def split(story: "Story", method: str = "pca") -> Figure:
+    """The reference's cells at k and at k + 1, on the same plane (the paper's Figure 4)."""
+    time = story.discovery.course.time
+    finer = story.finer()
+    cells = story.discovery.embedding(method).with_columns(now=story.labels, next=finer.labels)
+    cells = cells.filter(time.codes == time.index(story.reference)).drop_nulls()
+    cells, note = thinned(cells, ["now", "next"], POINTS // 2)
+    panels = [
+        base(cells.select("x", "y", lineage=column))
+        .mark_circle(size=dot_size(len(cells), 260), opacity=0.85)
+        .encode(coloured("lineage", one.colours, "lineage"), **plane_axes(method))
+        .properties(
+            width=260,
+            height=260,
+            view=alt.ViewBackground(stroke=RULE),
+            title=alt.Title(f"k = {one.k}", fontSize=12, anchor="middle", offset=4),
+        )
+        for column, one in (("now", story), ("next", finer))
+    ]
+    return figure(
+        alt.hconcat(*panels).resolve_scale(color="independent"),
+        f"Which cluster of {time.phrase(time.index(story.reference))} splits next",
+        note,
+    )
+
+
+def projection(story: "Story", times: Sequence[Any] | None = None) -> Figure:
+    """Time points, by default all, on the reference's principal plane (the paper's Figure 5B)."""
+    time = story.discovery.course.time
+    names = phrases(time)
+    home = names[time.index(story.reference)]
+    shown = names if times is None else [names[time.index(value)] for value in times]
+    cells = phrased(story.discovery.projection(story.reference), time)
+    cells = cells.select("time", "x", "y", lineage=story.labels).drop_nulls()
+    front, note = thinned(
+        cells.filter(pl.col("time").is_in(shown)), ["time", "lineage"], POINTS // 2
+    )
+    behind, _ = thinned(cells.filter(time=home), ["lineage"], POINTS // 2 // len(shown))
+    copies = [behind.with_columns(time=pl.lit(name), behind=True) for name in shown if name != home]
+    side = 180 if len(shown) > 3 else 260
+    size = dot_size(len(front) / len(shown), side)
+    points = alt.Chart().encode(**plane_axes("pca"))
+    layers = alt.layer(
+        points.transform_filter(alt.datum.behind).mark_circle(size=size, color=RULE, opacity=0.7),
+        points.transform_filter(~alt.datum.behind)
+        .mark_circle(size=size, opacity=0.85)
+        .encode(coloured("lineage", story.colours, "lineage")),
+    ).properties(width=side, height=side, view=alt.ViewBackground(stroke=RULE))
+    data = base(pl.concat([*copies, front.with_columns(behind=False)])).data
+    return figure(
+        layers.facet(alt.Facet("time:N", sort=shown, title=None), data=data, columns=5, spacing=8),
+        f"Each time point on the plane of {home}",
+        f"Grey: the cells of {home}.",
+        note,
+    )
+
+
+def audit(result: "Story | Tree", including: Sequence[str] = ()) -> Figure:
+    """How well each technical variable, and each column in `including`, predicts each split."""
+    course = result.course
+    splits = phrased(result.audit.including(*including).splits, course.time).select(
+        "auroc",
+        split=pl.format("{}: {} against {}", "time", "first", "second"),
+        variable=pl.col("variable").str.replace_all("_", " "),
+    )
+    worst = splits.group_by("split", maintain_order=True).agg(pl.col("auroc").max())
+    shown = splits.filter(
+        pl.col("split").is_in(worst.top_k(_SPLITS, by="auroc")["split"].implode())
+    )
+    variables = colours(shown["variable"])
+    x = alt.X("auroc:Q", title="AUROC", scale=alt.Scale(domain=[0.5, 1], clamp=True))
+    chart = alt.layer(
+        base(pl.DataFrame({"auroc": [SUSPECT_AUROC]}))
+        .mark_rule(color=FAINT, strokeDash=[4, 3])
+        .encode(x),
+        base(shown)
+        .mark_point(filled=True, size=70, opacity=0.9)
+        .encode(
+            x,
+            alt.Y("split:N", sort=None, title=None, axis=bare(alt.Axis(grid=True))),
+            coloured("variable", variables, "variable"),
+            alt.Shape("variable:N", scale=alt.Scale(domain=list(variables))),
+        ),
+    ).properties(width=380, height=20 * max(min(len(worst), _SPLITS), 2))
+    return figure(
+        chart,
+        "Could something technical explain a split?",
+        "At 0.5 a variable says nothing about the split; right of the dashed line it is suspect."
+        if len(worst)
+        else "There is no split to audit.",
+        f"The {_SPLITS} most suspect of {len(worst):,} splits." if len(worst) > _SPLITS else "",
+    )

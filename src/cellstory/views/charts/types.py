@@ -1,0 +1,129 @@
+"""Charts of cell types: their fractions, their confusion and their genes."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from cellstory.data.labelling import Labelling
+from cellstory.data.markers import markers as marker_genes
+from cellstory.views.charts.figure import Figure, figure
+from cellstory.views.charts.parts import SHADES, bare, base, coloured, shaded_table, thinned
+
+if TYPE_CHECKING:
+    from cellstory.classifier.calls import Calls
+    from cellstory.classifier.model import Model
+
+_GENES = 60  # columns of a dot plot that chooses its own genes
+
+
+def fractions(calls: "Calls") -> Figure:
+    """The share of the cells that got each label (Figures 3D to 3F of SuperCT)."""
+    table = calls.fractions.filter(pl.col("cells") > 0).sort(
+        "cells", descending=True, maintain_order=True
+    )
+    texts = [f"{share:.1%}  ({cells:,})" for cells, share in table["cells", "fraction"].iter_rows()]
+    bars = base(table.with_columns(text=pl.Series(texts))).encode(
+        alt.X("fraction:Q", title="share of cells", axis=alt.Axis(format="%", tickCount=5)),
+        alt.Y("label:N", sort=None, title=None, axis=bare()),
+    )
+    chart = alt.layer(
+        bars.mark_bar(size=14).encode(coloured("label", calls.colours)),
+        bars.mark_text(align="left", dx=5).encode(text="text:N"),
+    ).properties(width=320, height=alt.Step(20))
+    return figure(chart, "Cells of each type")
+
+
+def confusion(calls: "Calls", truth: Any, mapping: Mapping[str, Any] | None = None) -> Figure:
+    """Cells by their label in `truth` (a column or a labelling) and by their call."""
+    table = calls.confusion(truth, mapping).filter(pl.col("cells") > 0)
+    called = [label for label in calls.label_order if label in set(table["label"])]
+    # Rows follow their commonest call, which brings agreement onto the diagonal under any names.
+    commonest = table.sort("cells", "label").group_by("truth").agg(pl.col("label").last())
+    rows = sorted(commonest.iter_rows(), key=lambda row: (called.index(row[1]), row[0]))
+    table = table.with_columns(
+        value=100 * pl.col("cells") / pl.col("cells").sum().over("truth"),
+        text=pl.col("cells").cast(pl.String),
+    )
+    x = alt.X(
+        "label:N",
+        title="called",
+        scale=alt.Scale(domain=called),
+        axis=bare(alt.Axis(labelAngle=-45, grid=True)),
+    )
+    y = alt.Y(
+        "truth:N",
+        title=truth if isinstance(truth, str) else "given",
+        scale=alt.Scale(domain=[name for name, _ in rows]),
+        axis=bare(alt.Axis(grid=True)),
+    )
+    width = max(24, 6 + 6 * max(map(len, table["text"]), default=0))
+    chart = shaded_table(table, x, y, "% of row", 100, font=10)
+    return figure(chart.properties(width=alt.Step(width), height=alt.Step(22)), "Labels and calls")
+
+
+def signatures(model: "Model", n: int = 10) -> Figure:
+    """The `n` genes whose presence says most about each type."""
+    table = model.signatures(n=n).select(
+        "type", text="gene", value="gain", rank=pl.int_range(1, pl.len() + 1).over("type")
+    )
+    x = alt.X("rank:O", axis=bare(alt.Axis(orient="top", labelAngle=0)))
+    y = alt.Y("type:N", sort=None, title=None, axis=bare())
+    width = 10 + 7 * max(map(len, table["text"]), default=0)
+    chart = shaded_table(table, x, y, "gain", max(table["value"], default=0), font=10)
+    return figure(
+        chart.properties(width=alt.Step(width), height=alt.Step(22)),
+        "Signature genes of each type",
+        "Ranked by the information that a gene's presence gives about the type.",
+    )
+
+
+def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
+    """A dot plot of `genes`, by default the markers, in each group of a story, tree or calls."""
+    cells, note = thinned(
+        result.labels.alias("group").to_frame().with_row_index("row").drop_nulls(), ["group"]
+    )
+    held = set(cells["group"])
+    groups = [name for name in result.label_order if name in held]
+    if genes is None:
+        codes = np.full(len(result.labels), -1)
+        codes[cells["row"]] = cells["group"].cast(pl.Enum(groups)).to_physical()
+        each = int(np.clip(_GENES // len(groups), 1, 8))
+        genes = marker_genes(result.source, codes, groups, n=each)["gene"].to_list()
+    genes = list(dict.fromkeys(genes))
+    values = result.source.values(genes, cells["row"].to_numpy())
+    members = [values[(cells["group"] == name).to_numpy()] for name in groups]
+    means = np.array([group.mean(axis=0) for group in members])
+    means -= np.minimum(means.min(axis=0), 0)
+    table = pl.DataFrame(
+        {
+            "group": np.repeat(groups, len(genes)),
+            "gene": pl.Series(genes * len(groups), dtype=pl.String),
+            "mean": (means / np.where(means.max(axis=0) > 0, means.max(axis=0), 1)).ravel(),
+            "share": np.ravel([(group > 0).mean(axis=0) for group in members]),
+        }
+    )
+    chart = (
+        base(table)
+        .mark_circle(opacity=1, stroke="#8a949e", strokeWidth=0.5)
+        .encode(
+            alt.X("gene:N", sort=None, title=None, axis=bare(alt.Axis(labelFontStyle="italic"))),
+            alt.Y("group:N", sort=None, title=None, axis=bare()),
+            alt.Color(
+                "mean:Q",
+                scale=alt.Scale(domain=[0, 1], range=SHADES),
+                legend=alt.Legend(title="relative mean", orient="bottom", gradientLength=110),
+            ),
+            alt.Size(
+                "share:Q",
+                scale=alt.Scale(domain=[0, 1], range=[0, 220]),
+                legend=alt.Legend(
+                    title="cells above zero", orient="bottom", format="%", values=[0.25, 0.5, 1]
+                ),
+            ),
+        )
+        .properties(width=alt.Step(17), height=alt.Step(20))
+    )
+    return figure(chart, f"Genes of each {result.label_column}", note)

@@ -1,0 +1,4 @@
+"""The media types by which a notebook's outputs are recognised when it becomes a report."""
+
+CONCLUSION = "application/vnd.cellstory.conclusion+json"
+RESULTS = "application/vnd.cellstory.results+json"

@@ -1,0 +1,136 @@
+"""Computed sentences, tables and key results for notebooks.
+
+Whatever these helpers are given is shown as text: no label is ever read as HTML, Markdown or TeX.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from IPython.display import display
+
+from cellstory.files import write_table
+from cellstory.views.marks import CONCLUSION, RESULTS
+
+
+@dataclass(frozen=True)
+class _Output:
+    plain: str
+    html: str
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return self.plain
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        # The classes stop JupyterLab from typesetting whatever stands between two dollar signs.
+        html = f'<div class="tex2jax_ignore mathjax_ignore">{self.html}</div>'
+        return {"text/html": html, **self.extra}
+
+
+def say(*paragraphs: str) -> None:
+    """Show computed text, one paragraph for each argument that is not empty."""
+    display(_Output("\n\n".join(paragraphs), _paragraphs(paragraphs)))
+
+
+def conclusion(*paragraphs: str) -> None:
+    """Show a computed conclusion. A report moves it up to stand under the title."""
+    html = (
+        '<div class="conclusion" style="border-left:4px solid #0072b2;padding:.2em 1em">'
+        f"{_paragraphs(paragraphs)}</div>"
+    )
+    plain = "\n\n".join(filter(None, paragraphs))
+    display(_Output(plain, html, {CONCLUSION: {"text": plain}}))
+
+
+def notes(*groups: Iterable[str]) -> None:
+    """Show sentences as a list, each once, as in ``notes(found.notes, tree.notes)``."""
+    sentences = dict.fromkeys(sentence for group in groups for sentence in group)
+    if sentences:
+        items = "".join(f"<li>{escape(sentence)}</li>" for sentence in sentences)
+        display(_Output("\n".join(sentences), f"<ul>{items}</ul>"))
+
+
+def table(frame: pl.DataFrame, caption: str = "", *, rows: int = 40, digits: int = 3) -> None:
+    """Show the first `rows` rows of a table, with `digits` decimals, and say if there are more."""
+    sides = ["right" if kind.is_numeric() else "left" for kind in frame.dtypes]
+
+    def line(tag: str, values: Iterable[Any]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side}">{escape(_text(value, digits))}</{tag}>'
+            for side, value in zip(sides, values, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    if frame.height > rows:
+        caption = f"{caption} The first {rows} of {frame.height:,} rows.".strip()
+    elif frame.is_empty():
+        caption = f"{caption} There are none.".strip()
+    head = line("th", (name.replace("_", " ") for name in frame.columns))
+    body = "".join(line("td", row) for row in frame.head(rows).iter_rows())
+    html = f'<p class="caption">{escape(caption)}</p>' if caption else ""
+    if body:
+        html += f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+    display(_Output(f"{caption}\n{frame.head(rows)}".strip(), html))
+
+
+def record(**results: Any) -> None:
+    """Show key results as a row of figures, and keep them in the notebook for programs to read.
+
+    Values are numbers, text, or lists and mappings of them, numpy's and polars' included.
+    `cellstory.report.results` reads them back from the executed notebook.
+    """
+    values = json.loads(json.dumps(results, default=_plain), parse_constant=lambda _: None)
+    shown = {name.replace("_", " "): _text(value, 3) for name, value in values.items()}
+    tiles = "".join(
+        '<div style="display:inline-block;margin:.4em 2.2em .4em 0;vertical-align:top">'
+        f'<div style="font-size:1.35em;font-weight:600">{escape(value) or "none"}</div>'
+        f'<div style="opacity:.7;font-size:.9em">{escape(name)}</div></div>'
+        for name, value in shown.items()
+    )
+    plain = "\n".join(f"{name}: {value}" for name, value in shown.items())
+    display(_Output(plain, tiles, {RESULTS: values}))
+
+
+def save(frame: pl.DataFrame, path: str | Path | None) -> None:
+    """Write a table as spreadsheet-safe CSV and say where. With no path, write nothing."""
+    if path is not None:
+        write_table(frame, Path(path))
+        say(f"The table of {frame.height:,} rows is in {Path(path).name}.")
+
+
+def _paragraphs(paragraphs: Iterable[str]) -> str:
+    return "".join(
+        f'<p style="white-space:pre-line">{escape(text)}</p>' for text in paragraphs if text
+    )
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pl.Series):
+        return value.to_list()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _text(value: Any, digits: int) -> str:
+    match value:
+        case None:
+            return ""
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float() if value.is_integer():
+            return f"{value:z,.0f}"
+        case float() if abs(value) < 10**-digits:
+            return f"{value:.1e}"
+        case float():
+            return f"{value:,.{digits}f}"
+        case list():
+            return ", ".join(_text(item, digits) for item in value)
+        case dict():
+            return ", ".join(f"{key}: {_text(item, digits)}" for key, item in value.items())
+    return str(value)
