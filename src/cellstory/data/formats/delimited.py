@@ -20,7 +20,7 @@ Line = tuple[int, str]  # its number in the file, and its text
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = "\t;|, "
 _HEAD_LINES = 40
-_HEAD_BYTES = 1 << 22
+_PIECE = 1 << 21  # of the file, read at once
 _LONGEST_LINE = 1 << 28
 
 
@@ -77,16 +77,18 @@ def _lines(path: Path) -> Iterator[Line]:
     """The lines that hold anything."""
     opener = _OPENERS.get(path.suffix.lower(), open)
     with opener(path, "rb") as file:
-        start = UnicodeDammit(file.read(_HEAD_BYTES), user_encodings=["utf-8", "windows-1252"])
+        start = UnicodeDammit(file.read(_PIECE), user_encodings=["utf-8", "windows-1252"])
     if "\0" in (start.unicode_markup or ""):
         raise InputError("it is not text, and its name does not say what kind of file it is")
     with opener(path, "rt", encoding=start.original_encoding) as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-            if len(line) == _LONGEST_LINE:
-                raise InputError(f"line {number:,} is longer than {_LONGEST_LINE:,} characters")
-            line = line.rstrip("\n\x1a").lstrip("\N{ZERO WIDTH NO-BREAK SPACE}")
-            if line.strip(_SEPARATORS + '"'):
-                yield number, line
+        number = 0
+        while text := file.read(_PIECE) + file.readline(_LONGEST_LINE):
+            if len(text) == _PIECE + _LONGEST_LINE:
+                raise InputError(f"it has a line of more than {_LONGEST_LINE:,} characters")
+            for line in text.removesuffix("\n").split("\n"):
+                number += 1
+                if line.strip(_SEPARATORS + '"\x1a'):
+                    yield number, line.lstrip("\N{ZERO WIDTH NO-BREAK SPACE}")
 
 
 def _agreement(head: Sequence[Line], separator: str) -> tuple[int, int]:

@@ -110,7 +110,7 @@ def _cut(line: Line, table: Table, texts: list[int]) -> tuple[list[str], bytes]:
     separator, skipped = table.separator, table.indent + len(texts)
     width = len(table.header) - len(texts)
     *fields, rest = text.split(separator, skipped)
-    values = rest.encode().replace(separator.encode(), b"\n")
+    values = rest.rstrip(separator).encode().translate(bytes.maketrans(separator.encode(), b"\n"))
     # Most lines need no more than that; the others are split by the rules of CSV.
     whole = texts[-1] < len(texts) and all(
         re.fullmatch(r'\s*("[^"]*"|[^"]*)\s*', field) for field in fields
