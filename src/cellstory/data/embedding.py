@@ -1,5 +1,7 @@
 """Two coordinates per cell, for drawing."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from scipy import sparse
 
@@ -11,6 +13,8 @@ METHODS = ("pca", "tsne")
 _LANDMARKS = 3000  # cells that t-SNE lays out; the others are placed among their neighbours
 _GENES = 1500
 _COMPONENTS = 30
+
+_embedded: WeakKeyDictionary[Expression, dict[tuple[str, int], np.ndarray]] = WeakKeyDictionary()
 
 
 def components(source: Expression, rows: np.ndarray | None = None, seed: int = 0) -> np.ndarray:
@@ -32,8 +36,11 @@ def components(source: Expression, rows: np.ndarray | None = None, seed: int = 0
 
 
 def embed(source: Expression, method: str = "tsne", seed: int = 0) -> np.ndarray:
-    """(cells, 2) coordinates of all cells."""
-    return plane(components(source, seed=seed), method, seed)
+    """(cells, 2) coordinates of all cells, kept for as long as the source lives."""
+    made = _embedded.setdefault(source, {})
+    if (method, seed) not in made:
+        made[method, seed] = plane(components(source, seed=seed), method, seed)
+    return made[method, seed]
 
 
 def plane(values: np.ndarray, method: str = "pca", seed: int = 0) -> np.ndarray:
