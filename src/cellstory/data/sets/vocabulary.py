@@ -1,0 +1,50 @@
+"""One vocabulary of broad cell types for the annotations of different atlases.
+
+The rules in atlas_types.csv are model-labelled: a language model wrote them from the annotations'
+names. No atlas author has checked them.
+"""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+from anndata import AnnData
+
+from cellstory.data.columns import column
+
+
+@cache
+def _rules() -> tuple[tuple[str, str | None], ...]:
+    return tuple(pl.read_csv(Path(__file__).with_name("atlas_types.csv")).rows())
+
+
+def atlas_types() -> pl.DataFrame:
+    """The model-labelled rules that give an annotation its broad type: `pattern`, `type`.
+
+    An annotation first loses its tissue and its marker gene, so that "T cell_Cd8b1 high(Lung)" is
+    "T cell". The first regular expression found in it, in any case, then gives the type. A rule
+    without a type leaves the cell unlabelled. An annotation that no rule matches keeps its name.
+    """
+    return pl.DataFrame(_rules(), schema=["pattern", "type"], orient="row")
+
+
+def broad_type(annotation: str) -> str | None:
+    """The type that `atlas_types` gives to one annotation."""
+    name = re.sub(r"\(.*|_(?!cell\b|stellate\b|other\b).*", "", annotation).strip()
+    for pattern, broad in _rules():
+        if re.search(pattern, name, re.IGNORECASE):
+            return broad
+    return name[0].upper() + name[1:]
+
+
+def with_broad_types(cells: AnnData, label: str = "cell_type") -> AnnData:
+    """A copy of `cells` whose obs column `broad_type` is `label` translated by `atlas_types`.
+
+    Two atlases then use the same names, so that a model of one can be scored on the other.
+    """
+    annotations = column(cells.obs, label).astype("category")
+    names = {name: broad_type(str(name)) for name in annotations.cat.categories}
+    copy = cells.to_memory(copy=True)
+    copy.obs["broad_type"] = annotations.astype(object).map(names).astype("category")
+    return copy
