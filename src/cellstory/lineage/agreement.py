@@ -1,0 +1,29 @@
+"""How far a story or tree agrees with lineages that are known."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from cellstory.data.columns import groups
+from cellstory.lineage.course import Course
+from cellstory.lineage.scores import concord
+from cellstory.lineage.tables import dated
+
+UNLABELLED = ("not applicable",)
+_FEWEST_CELLS = 30
+
+
+def agreement(
+    course: Course, codes: np.ndarray, column: str, ignore: Iterable[str]
+) -> pl.DataFrame:
+    """time, cells, ari: the adjusted Rand index of `codes` with a column, in each time point."""
+    known = groups(course.source.obs, column)
+    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    usable = np.array([*(name not in ignored for name in known.names), False])[known.codes]
+    table = []
+    for time, rows in enumerate(course.rows):
+        rows = rows[usable[rows] & (codes[rows] >= 0)]
+        if len(rows) >= _FEWEST_CELLS and len(np.unique(known.codes[rows])) > 1:
+            table.append((time, len(rows), concord(known.codes[rows], codes[rows])))
+    return dated(course.time, table, {"cells": int, "ari": float})

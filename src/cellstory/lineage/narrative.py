@@ -1,0 +1,136 @@
+"""Tells a story's counts in plain sentences, as in Table 3 of Shah et al. 2020."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cellstory.data.time import TimePoints
+from cellstory.lineage.audit import minorities
+from cellstory.lineage.words import agreeing, counted, listing, percent, sentence, when
+
+# A change is told when a lineage's share of the cells moves this much, or doubles or halves,
+# and by more than sampling noise.
+_SHARE_STEP = 0.15
+_STANDARD_ERRORS = 3
+# Below this reach, a cell's nearest reference cell is much further than its own neighbours.
+_WITHIN_REACH = 0.5
+_RIVALS_TOLD = 3
+
+
+def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
+    """What appears, grows, shrinks and vanishes. `counts` is (time points, lineages)."""
+    first, *later = np.flatnonzero(counts.any(axis=1)).tolist()
+    present = [names[code] for code in np.flatnonzero(counts[first])]
+    if len(present) > 1:
+        present = [f"{name} ({_size(counts[first], names.index(name))})" for name in present]
+    opening = counted(len(present), "lineage", spelled=True)
+    sentences = [sentence(f"{opening} {when(time, first)}: {listing(present)}")]
+
+    before = last_told = first
+    for now in later:
+        if events := _events(counts, names, before, now):
+            sentences.append(sentence(f"{when(time, now)}, {'; '.join(events)}"))
+            last_told = now
+        before = now
+    if last_told != before:
+        remaining = [names[code] for code in np.flatnonzero(counts[before])]
+        sentences.append(
+            sentence(f"from there {agreeing(remaining, 'continue')} to {time.phrase(before)}")
+        )
+    return " ".join(sentences)
+
+
+def one_population(own: Sequence[int] | None, name: str, time: TimePoints) -> str:
+    """The narrative of a story with one lineage. `own` is the clusters of each time point."""
+    if own is None or max(own) > 1:
+        return f"This story takes all cells as one population, {name}."
+    return (
+        f"The cells form one population, {name}, from {time.phrase(0)} to "
+        f"{time.phrase(len(time) - 1)}: no time point divides into distinct groups."
+    )
+
+
+def caveats(
+    counts: np.ndarray, reach: np.ndarray, states: Sequence[int] | None, time: TimePoints
+) -> list[str]:
+    """Where the counts say more, or less, than the time points do by themselves."""
+    sentences = []
+    if far := [index for index in range(len(time)) if reach[index] < _WITHIN_REACH]:
+        sentences.append(
+            f"The cells of {listing(map(time.phrase, far))} are unlike any in the reference, "
+            "so their lineages are an extrapolation."
+        )
+    if states is None:
+        return sentences
+    told = np.count_nonzero(counts, axis=1)
+    if whole := [index for index, count in enumerate(states) if count == 1 < told[index]]:
+        sentences.append(
+            f"Clustered alone, the cells of {listing(map(time.phrase, whole))} show no distinct "
+            "groups, so a lineage there is only the one that a cell is nearest to."
+        )
+    if richer := [index for index, count in enumerate(states) if count > told[index]]:
+        sentences.append(
+            f"The cells of {listing(map(time.phrase, richer))} hold more distinct groups than this "
+            "story has lineages there; cellstory.trace follows them all."
+        )
+    return sentences
+
+
+def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
+    """Which candidate leads, and whether it leads clearly. `reference` holds indices."""
+
+    def spoken(row: dict[str, Any]) -> str:
+        return f"{time.phrase(row['reference'])} with k = {row['k']}"
+
+    best, *rest = ranking.iter_rows(named=True)
+    text = f"The most self-consistent story is that of {spoken(best)} (ARS {best['ars']:.2f}"
+    if resamples:
+        text += (
+            f", from {best['low']:.2f} to {best['high']:.2f} in 90% of {resamples} resamples; "
+            f"first in {percent(best['support'])} of them"
+        )
+    text += ")."
+    if tied := [spoken(row) for row in rest if row["tied"]]:
+        if len(tied) > _RIVALS_TOLD + 1:
+            tied[_RIVALS_TOLD:] = [f"{len(tied) - _RIVALS_TOLD} more"]
+        return f"{text} It is tied with {listing(tied)}: the data do not choose between them."
+    if rest:
+        return f"{text} The next is {spoken(rest[0])} (ARS {rest[0]['ars']:.2f})."
+    return text
+
+
+def _events(counts: np.ndarray, names: Sequence[str], before: int, now: int) -> list[str]:
+    old, new = counts[before], counts[now]
+    minor = minorities(new)
+    events = []
+    for code in np.flatnonzero(new):
+        name, size = names[code], _size(new, code)
+        if not counts[:now, code].any():
+            kind = "minor new" if minor[code] else "new"
+            events.append(f"a {kind} lineage, {name}, appears ({size})")
+        elif not old[code]:
+            events.append(f"{name} is seen again ({size})")
+        elif _changed(old, new, code):
+            was, share = old[code] / old.sum(), new[code] / new.sum()
+            verb = "grows" if share > was else "shrinks"
+            events.append(f"{name} {verb} from {percent(was)} to {percent(share)} of the cells")
+    gone = np.flatnonzero((old > 0) & (new == 0))
+    if vanished := [names[code] for code in gone if not counts[now:, code].any()]:
+        events.append(agreeing(vanished, "vanish"))
+    if missed := [names[code] for code in gone if counts[now:, code].any()]:
+        events.append(f"no cell is {' or '.join(missed)}")
+    return events
+
+
+def _size(counts: np.ndarray, code: int) -> str:
+    return f"{counts[code]:,} of {counted(counts.sum(), 'cell')}"
+
+
+def _changed(old: np.ndarray, new: np.ndarray, code: int) -> bool:
+    low, high = sorted((old[code] / old.sum(), new[code] / new.sum()))
+    pooled = (old[code] + new[code]) / (old.sum() + new.sum())
+    error = np.sqrt(pooled * (1 - pooled) * (1 / old.sum() + 1 / new.sum()))
+    large = high - low >= _SHARE_STEP or high >= 2 * low
+    return bool(large and high - low > _STANDARD_ERRORS * error)

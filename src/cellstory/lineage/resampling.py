@@ -1,0 +1,57 @@
+"""Resamples of a time course, drawn by sample: the cells of one embryo are not independent."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from cellstory.lineage.course import Course
+from cellstory.lineage.scores import contingency
+
+_FOLDS = 5
+# With fewer samples than this, leaving one out would leave too little of the time point.
+_FEWEST_SAMPLES = 3
+
+
+def draws(
+    course: Course, count: int, seed: int, cap: int | None = None, *, only: int | None = None
+) -> list[list[np.ndarray]]:
+    """For each resample and time point (or `only` that one), sorted positions in `course.rows[t]`.
+
+    Each resample leaves out a fifth of a time point's samples, or of its cells where it has
+    too few samples, and then keeps at most `cap` cells. As in cross-validation, every five
+    resamples leave each sample out once, so that their mean depends little on the seed.
+    """
+    columns = []
+    for index in range(len(course.rows)) if only is None else [only]:
+        generator = np.random.default_rng([seed, index])
+        units = _units(course, course.rows[index])
+        column = []
+        for draw in range(count):
+            if draw % _FOLDS == 0:
+                folds = generator.permutation(max(units.max(initial=0) + 1, _FOLDS)) % _FOLDS
+            kept = np.flatnonzero(folds[units] != draw % _FOLDS)
+            column.append(np.sort(generator.permutation(kept)[:cap]))
+        columns.append(column)
+    return [list(draw) for draw in zip(*columns, strict=True)]
+
+
+def rename_like(labels: np.ndarray, original: np.ndarray) -> np.ndarray:
+    """For each cluster of `labels`, its one-to-one match in `original` (same cells), or -1."""
+    overlap = contingency(labels, original)
+    names = np.full(len(overlap), -1)
+    own, theirs = linear_sum_assignment(overlap, maximize=True)
+    names[own] = theirs
+    return names
+
+
+def _units(course: Course, rows: np.ndarray) -> np.ndarray:
+    """What is left out together, numbered by first cell so that sample names do not count."""
+    cells = np.arange(len(rows))
+    if course.samples is None:
+        return cells
+    codes = course.samples.codes[rows]
+    if len(np.unique(codes[codes >= 0])) < _FEWEST_SAMPLES:
+        return cells
+    _, first, units = np.unique(
+        np.where(codes >= 0, codes, -1 - cells), return_index=True, return_inverse=True
+    )
+    return np.argsort(np.argsort(first))[units]

@@ -1,0 +1,135 @@
+"""Builds and scores every candidate story of a time course, on arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cellstory import parallel
+from cellstory.lineage.kmeans import by_size
+from cellstory.lineage.learners import cluster, seeded
+from cellstory.lineage.scores import Candidate, Score, reach, score
+from cellstory.lineage.silhouettes import silhouettes
+from cellstory.lineage.transfer import Machine, transfer
+
+
+@dataclass(frozen=True)
+class Method:
+    """The settings in which recipes differ.
+
+    `own` says how many clusters a time point has by itself, to be compared with what a
+    candidate predicts there: "predicted" (as many as are predicted), "states" (chosen from the
+    data), "silhouette", or a number for each time point. `guarded` discounts extrapolation.
+    """
+
+    largest_k: int
+    own: str | tuple[int, ...]
+    clusterer: Any
+    classifier: Any  # a Machine, or a scikit-learn classifier
+    guarded: bool
+    training_cells: int | None
+    seed: int
+    thorough: bool = True
+
+    @property
+    def takes_states(self) -> bool:
+        """Whether a time point's states stand in for its clusters, at the k of their number.
+
+        k-means would rather halve a large state than set a rare one apart.
+        """
+        return self.own == "states" and self.clusterer == "kmeans"
+
+    def cluster(self, values: np.ndarray, ks: Sequence[int]) -> dict[int, np.ndarray]:
+        """The clusters of `values` (cells, features), for each k that can be had."""
+        return cluster(values, ks, self.clusterer, self.seed, thorough=self.thorough)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Each candidate's labels at each time point, and its score."""
+
+    classes: dict[Candidate, list[np.ndarray]]
+    scores: dict[Candidate, Score]
+    own: tuple[int, ...] | None
+    reach: np.ndarray
+
+
+def search(
+    points: Sequence[np.ndarray], states: Sequence[np.ndarray] | None, method: Method
+) -> Search:
+    """Tries every time point, given as (cells, features), as the reference, with every k.
+
+    `states` labels the cells of each time point, where `method.own` is "states".
+    """
+    references = parallel.run(
+        _from_reference,
+        range(len(points)),
+        shared=(points, states, method),
+        what="Trying references",
+    )
+    classes = {
+        (index, k): labels
+        for index, (_, by_k) in enumerate(references)
+        for k, labels in by_k.items()
+    }
+    nearness = reach(points)
+    weights = nearness if method.guarded else None
+    if method.own == "predicted":
+        return Search(classes, score(classes, None, reach=weights), None, nearness)
+    targets = [target for target, _ in references]
+    own = tuple(int(target.max(initial=0)) + 1 for target in targets)
+    scores = score(classes, own, targets=targets if method.guarded else None, reach=weights)
+    return Search(classes, scores, own, nearness)
+
+
+def classify(
+    reference: np.ndarray, clusterings: Sequence[np.ndarray], cells: np.ndarray, method: Method
+) -> np.ndarray:
+    """(clusterings, cells) labels from a classifier trained on each clustering of the reference."""
+    if not (len(clusterings) and len(cells)):
+        return np.empty((len(clusterings), len(cells)), np.int8)
+    if method.training_cells is not None and len(reference) > method.training_cells:
+        taught = _training_rows(clusterings, method.training_cells, method.seed)
+        reference, clusterings = reference[taught], [labels[taught] for labels in clusterings]
+    if isinstance(method.classifier, Machine):
+        return transfer(reference, clusterings, cells, method.classifier)
+    fitted = (seeded(method.classifier, method.seed).fit(reference, y) for y in clusterings)
+    return np.array([classifier.predict(cells) for classifier in fitted], np.int8)
+
+
+def _from_reference(
+    index: int, points: Sequence[np.ndarray], states: Sequence[np.ndarray] | None, method: Method
+) -> tuple[np.ndarray, dict[int, list[np.ndarray]]]:
+    """The time point's own partition, and by k the labels that it gives each time point."""
+    values = points[index]
+    found = method.cluster(values, range(2, method.largest_k + 1))
+    own = np.zeros(len(values), np.int8)
+    if states is not None:
+        own = by_size(states[index])
+        if method.takes_states and (k := int(own.max(initial=0)) + 1) in found:
+            found[k] = own.astype(np.int8)
+    elif found and method.own == "silhouette":
+        scores = silhouettes(values, list(found.values()), method.seed)
+        own = list(found.values())[int(np.nanargmax(scores))]
+    elif found and isinstance(method.own, tuple) and (wanted := method.own[index]) > 1:
+        own = found[min(found, key=lambda k: abs(k - wanted))]
+
+    others = [*points[:index], *points[index + 1 :]]
+    predicted = classify(values, list(found.values()), np.concatenate(others), method)
+    ends = np.cumsum([len(other) for other in others])[:-1]
+    by_k = {1: [np.zeros(len(each), np.int8) for each in points]}
+    for (k, clusters), labels in zip(found.items(), predicted, strict=True):
+        by_k[k] = np.split(labels, ends)
+        by_k[k].insert(index, clusters)
+    return own, by_k
+
+
+def _training_rows(clusterings: Sequence[np.ndarray], most: int, seed: int) -> np.ndarray:
+    """About `most` random cells, and a few more of any cluster that these would miss."""
+    order = np.random.default_rng(seed).permutation(len(clusterings[0]))
+    chosen = [order[:most]]
+    for labels in clusterings:
+        shuffled = labels[order]
+        chosen += [order[shuffled == label][:20] for label in range(int(labels.max()) + 1)]
+    return np.unique(np.concatenate(chosen))

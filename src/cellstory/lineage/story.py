@@ -1,0 +1,217 @@
+"""One candidate story: a lineage for every cell, from one reference and one k."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from cellstory.data import palette
+from cellstory.data.expression import Expression
+from cellstory.data.markers import markers
+from cellstory.errors import InputError
+from cellstory.lineage import narrative
+from cellstory.lineage.audit import Audit, audit, minorities
+from cellstory.lineage.contrast import contrast
+from cellstory.lineage.course import Course
+from cellstory.lineage.naming import Named
+from cellstory.lineage.ranking import recurrence
+from cellstory.lineage.scores import contingency
+from cellstory.lineage.tables import dated
+from cellstory.lineage.words import counted, letters
+
+if TYPE_CHECKING:
+    from cellstory.lineage.discovery import Discovery
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Story(Named):
+    """The lineages that the `k` clusters of one reference time point give to all cells.
+
+    Lineages are lettered by first appearance. `codes` has an index into `label_order` for each
+    input row, or -1 for a cell that was left out. `ars` is the candidate's score in the ranking,
+    and `reliability` its mean concord.
+    """
+
+    label_column: ClassVar[str] = "lineage"
+
+    discovery: "Discovery"
+    _reference: int
+    k: int
+    ars: float
+    codes: np.ndarray
+    label_order: tuple[str, ...]
+    _hues: tuple[int, ...]
+
+    def __repr__(self) -> str:
+        lineages = counted(self.k, "lineage")
+        reference = self.course.time.phrase(self._reference)
+        return f"Story of {lineages} from {reference} (ARS {self.ars:.2f}). {self.summary}"
+
+    @property
+    def course(self) -> Course:
+        """The prepared cells."""
+        return self.discovery.course
+
+    @property
+    def source(self) -> Expression:
+        """The cells' values."""
+        return self.course.source
+
+    @property
+    def reference(self) -> Any:
+        """The reference time point, as the data names it."""
+        return self.course.time.values[self._reference]
+
+    @property
+    def reliability(self) -> float:
+        """The mean of `concordance`."""
+        return self.discovery.search.scores[self._reference, self.k].reliability
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """The colour of each lineage, which it keeps as k changes."""
+        return dict(zip(self.label_order, map(palette.colour, self._hues), strict=True))
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """cell, time, lineage, in the input's order; null for a cell that was left out."""
+        table = {"cell": self.source.cells, "time": self.course.time.series()}
+        return pl.DataFrame({**table, "lineage": self._names(self.codes)})
+
+    @cached_property
+    def counts(self) -> pl.DataFrame:
+        """time, lineage, cells, zeros included (Table 2)."""
+        rows = [
+            (time, self.label_order[code], int(cells))
+            for (time, code), cells in np.ndenumerate(self._counts)
+        ]
+        return dated(self.course.time, rows, {"lineage": str, "cells": int})
+
+    @cached_property
+    def concordance(self) -> pl.DataFrame:
+        """time, concord: agreement with each time point's own clusters (Table 4)."""
+        concords = self.discovery.search.scores[self._reference, self.k].concord
+        rows = [(time, value) for time, value in enumerate(concords) if not np.isnan(value)]
+        return dated(self.course.time, rows, {"concord": float})
+
+    @cached_property
+    def summary(self) -> str:
+        """What appears, grows and vanishes, told from the counts (Table 3)."""
+        return narrative.summary(self._counts, self.label_order, self.course.time)
+
+    @cached_property
+    def narrative(self) -> str:
+        """The summary, where it rests on extrapolation, and the findings of the audit."""
+        found, time = self.discovery.search, self.course.time
+        if self.k == 1:
+            return narrative.one_population(found.own, self.label_order[0], time)
+        own = found.own if self.discovery.method.own == "states" else None
+        caveats = narrative.caveats(self._counts, found.reach[self._reference], own, time)
+        return " ".join([self.summary, *caveats, self.audit.narrative])
+
+    @cached_property
+    def audit(self) -> Audit:
+        """Whether depth, detection or sample explains a split, and whether outliers hold."""
+        pairs = [
+            (time, *pair)
+            for time, counts in enumerate(self._counts)
+            for pair in combinations(np.flatnonzero(counts).tolist(), 2)
+        ]
+        return audit(self.course, self.codes, self.label_order, pairs, self._recurrence)
+
+    @property
+    def outlier_time(self) -> Any:
+        """The first time point at which a lineage appears as a minority, or None."""
+        for time, counts in enumerate(self._counts):
+            if (minorities(counts) & ~self._counts[:time].any(axis=0)).any():
+                return self.course.time.values[time]
+        return None
+
+    def outliers(self, time: Any) -> pl.DataFrame:
+        """The minority cells of a time point.
+
+        A minority is a lineage with under a fifth of the cells, and under half as many as the
+        largest. The columns are cell, lineage, sample (if one was given), recurrence (the share
+        of resamples in which the cell keeps its lineage) and the cell's technical measures.
+        """
+        rows, minor = self._minority(time)
+        rows, samples = np.sort(rows[minor]), self.course.samples
+        table = {"cell": self.source.cells[rows], "lineage": self._names(self.codes[rows])}
+        if samples is not None:
+            table["sample"] = _take(samples.names, samples.codes[rows])
+        table["recurrence"] = pl.Series(self._recurrence(rows) if len(rows) else [], dtype=float)
+        return pl.DataFrame(table).hstack(self.course.technical[rows])
+
+    def contrast(self, time: Any, n: int = 40) -> pl.DataFrame:
+        """gene, contrast: the `n` genes that best set a time point's outliers apart.
+
+        Where it has no outliers, all cells outside its largest lineage stand in for them.
+        `contrast` is the difference of the mean log values, highest first (Figure 5A).
+        """
+        rows, minor = self._minority(time)
+        if not minor.any():
+            minor = self.codes[rows] != np.bincount(self.codes[rows], minlength=1).argmax()
+        return contrast(self.source, rows[minor], rows[~minor], n)
+
+    def markers(self, n: int = 10) -> pl.DataFrame:
+        """lineage, gene, score, log_fold_change, share_in, share_out: each lineage's `n` genes.
+
+        They are found in the reference, where time cannot pass for lineage.
+        """
+        codes = np.where(self.course.time.codes == self._reference, self.codes, -1)
+        return markers(self.source, codes, self.label_order, n=n).rename({"group": "lineage"})
+
+    def split(self) -> pl.DataFrame:
+        """lineage, part, cells: how the reference's clusters divide at k + 1 (Figure 4).
+
+        `part` is a lineage of the story with k + 1. The lineage that splits comes first.
+        """
+        rows = self.course.rows[self._reference]
+        if (self._reference, self.k + 1) in self.discovery.search.classes:
+            finer = self.discovery.story(self.reference, self.k + 1)
+            parts, names = finer.codes[rows], finer.label_order
+        else:
+            values = self.course.features[rows]
+            found = self.discovery.method.cluster(values, [self.k + 1])
+            if not found:
+                reference = self.course.time.phrase(self._reference)
+                raise InputError(
+                    f"The {len(rows):,} cells of {reference} do not divide into {self.k + 1}."
+                )
+            parts, names = found[self.k + 1], letters(self.k + 1)
+        table = contingency(self.codes[rows], parts)
+        order = np.argsort(table.max(axis=1) - table.sum(axis=1), kind="stable")
+        flows = [
+            (self.label_order[code], names[part], int(table[code, part]))
+            for code in order
+            for part in np.argsort(-table[code], kind="stable")[: np.count_nonzero(table[code])]
+        ]
+        return pl.DataFrame(flows, schema=["lineage", "part", "cells"], orient="row")
+
+    def _with_names(self, names: tuple[str, ...]) -> "Story":
+        return replace(self, label_order=names)
+
+    @cached_property
+    def _counts(self) -> np.ndarray:
+        """(time points, lineages)"""
+        return np.array([np.bincount(self.codes[r], minlength=self.k) for r in self.course.rows])
+
+    def _names(self, codes: np.ndarray) -> pl.Series:
+        return _take(self.label_order, codes)
+
+    def _minority(self, time: Any) -> tuple[np.ndarray, np.ndarray]:
+        index = self.course.time.index(time)
+        rows = self.course.rows[index]
+        return rows, minorities(self._counts[index])[self.codes[rows]]
+
+    def _recurrence(self, rows: np.ndarray) -> np.ndarray:
+        method, own = self.discovery.method, self.discovery.search.own
+        by_states = method.takes_states and own is not None and own[self._reference] == self.k
+        return recurrence(self.course, method, self._reference, by_states, self.codes, rows)
+
+
+def _take(names: tuple[str, ...], codes: np.ndarray) -> pl.Series:
+    return pl.Series([*names, None], dtype=pl.String).gather(codes.astype(int) % (len(names) + 1))
