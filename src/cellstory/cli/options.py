@@ -45,7 +45,8 @@ def items(given: list[str] | None) -> list[str] | None:
 def source(files: list[Path], times: list[str] | None = None) -> Any:
     """What `cellstory.read` takes: one path, or each file with its time, by default its name."""
     if times is None and len(files) == 1:
-        return str(files[0])
+        # A notebook would take a folder named pbmc3k for the data set of that name.
+        return str(files[0] if files[0].suffix else files[0].expanduser().absolute())
     if times is None:
         times = [file.name.removesuffix(".gz").rsplit(".", 1)[0] for file in files]
     if len(times) != len(files):

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+import cellstory as cs
 from cellstory.cli import options
 from cellstory.errors import InputError
 
@@ -53,7 +54,7 @@ def report(
     options.require_ending(out, "--out", ".html", ".htm")
     notebook, table = options.beside(out)
     options.check_paths([*files, metadata], [out, notebook, table])
-    parameters = {
+    parameters: dict[str, Any] = {
         "data": options.source(files, options.items(at)),
         "metadata": metadata,
         "genes": genes,
@@ -61,11 +62,21 @@ def report(
         "order": options.items(order),
         "sample": sample,
         "layer": layer,
-        "k": _clusters(k),
         "audit": options.items(audit) or [],
         "recipe": recipe,
         "seed": seed,
     }
+    if k is not None:
+        parameters["k"] = _clusters(k)
+    # Their columns can be had without the matrix, so a mistake need not wait for a kernel.
+    if len(files) == 1 and files[0].suffix in (".h5ad", ".zarr"):
+        from cellstory.data.columns import column
+        from cellstory.data.time import time_points
+
+        obs = cs.read(parameters["data"], metadata, backed=True).obs
+        time_points(obs, time, options.items(order))
+        for name in filter(None, [sample, *parameters["audit"]]):
+            column(obs, name)
     publish("reports/time_course", out, parameters)
 
 
@@ -96,9 +107,9 @@ def publish(name: str, page: Path, parameters: dict[str, Any]) -> None:
     typer.echo(f"{written.conclusion}\n\nWrote {page}, with {written.notebook} and {table}.\n")
 
 
-def _clusters(text: str | None) -> Any:
+def _clusters(text: str) -> Any:
     """The value of `k` that the option spells."""
-    if text is None or text == "silhouette":
+    if text == "silhouette":
         return text
     if span := re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", text):
         return list(range(int(span[1]), int(span[2] or span[1]) + 1))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
 from cellstory.errors import InputError
@@ -78,7 +79,7 @@ def defaults(notebook: NotebookNode) -> dict[str, Any]:
     values = {}
     for cell in notebook.cells:
         if "parameters" in cell.metadata.get("tags", ()):
-            for statement in ast.parse(cell.source).body:
+            for statement in ast.parse(TransformerManager().transform_cell(cell.source)).body:
                 match statement:
                     case (
                         ast.Assign(targets=[ast.Name(id=name)], value=value)

@@ -55,7 +55,9 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
 
     By default those are the six with the best evidence (Figures 5D and 5E of SuperCT).
     """
-    cells, note = thinned(order.cells.with_row_index("row"), [], POINTS // 6)
+    cells, note = thinned(
+        order.cells.with_row_index("row").with_columns(all=0), ["all"], POINTS // 6
+    )
     trends = order.trends(genes).filter(
         pl.int_range(pl.len()).over("gene").is_in(cells["row"].implode())
     )

@@ -1,14 +1,15 @@
 """Altair charts that draw with no network, in one style, whatever Altair's global settings."""
 
 import base64
+import io
 import os
-import struct
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import altair as alt
 import vl_convert
+from PIL import Image
 
 from cellstory.errors import InputError
 from cellstory.files import atomic
@@ -65,7 +66,11 @@ class Figure(alt.TopLevelMixin):
 
     def png(self) -> bytes:
         """The picture, at twice the size of the chart for sharp screens."""
-        return vl_convert.vegalite_to_png(self.to_dict(), scale=_SHARPNESS)
+        drawn = vl_convert.vegalite_to_png(self.to_dict(), scale=_SHARPNESS)
+        # The renderer barely compresses; packed again, the same pixels take a fraction of the room.
+        packed = io.BytesIO()
+        Image.open(io.BytesIO(drawn)).save(packed, "png")
+        return packed.getvalue()
 
     def save(self, path: str | os.PathLike[str], **options: Any) -> None:  # type: ignore[override]
         """Write an .svg, .png, .pdf, .json or self-contained .html file, whole or not at all."""
@@ -80,7 +85,7 @@ class Figure(alt.TopLevelMixin):
         if alt.renderers.active != "default":
             return super()._repr_mimebundle_(*args, **options)
         picture = self.png()
-        (width,) = struct.unpack(">I", picture[16:20])
+        width = Image.open(io.BytesIO(picture)).width
         data = {
             "image/png": base64.b64encode(picture).decode(),
             "text/plain": self.description,

@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from cellstory.data.palette import colours
+from cellstory.data.palette import colour
 from cellstory.views.charts.figure import INK, Figure, figure
 from cellstory.views.charts.parts import at, base, coloured, thinned
 
@@ -25,7 +25,7 @@ def outlier_heatmap(story: "Story", time: Any = None, n: int = 40) -> Figure:
     By default it shows the time point where a lineage first appears as a minority, or else the
     reference. The smallest lineage stands at the left.
     """
-    course = story.discovery.course
+    course = story.course
     if time is None:
         time = story.reference if story.outlier_time is None else story.outlier_time
     index = course.time.index(time)
@@ -57,7 +57,9 @@ def outlier_heatmap(story: "Story", time: Any = None, n: int = 40) -> Figure:
     across = at("x"), alt.X2("x2:Q")
     bars = {"lineage": {name: story.colours[name] for name in sorted(set(cells["lineage"]))}}
     if course.samples is not None:
-        bars["sample"] = colours(cells["sample"])
+        bars["sample"] = {
+            name: colour(story.k + at) for at, name in enumerate(sorted(set(cells["sample"])))
+        }
     tops = {name: -(len(bars) - place) * (_ROW + 2) - 2 for place, name in enumerate(bars)}
     heads = pl.DataFrame({"text": list(tops), "y": list(tops.values())})
     borders = cells.filter(pl.col("lineage") != pl.col("lineage").shift()).select("x")

@@ -60,7 +60,7 @@ def coloured(field: str, colours: Mapping[str, str], title: str | None = None) -
 
 def thinned(cells: pl.DataFrame, by: Sequence[str], most: int = POINTS) -> tuple[pl.DataFrame, str]:
     """At most `most` rows, rare groups whole and last, and a sentence if any were left out."""
-    strata = cells.select(pl.struct(by).rank("dense") - 1).to_series().to_numpy().astype(np.int64)
+    strata = cells.select(pl.struct(by).rank("dense")).to_series().to_numpy().astype(np.int64)
     rows = sample_rows(strata, most)
     note = f"{len(rows):,} of {len(cells):,} cells are drawn; rare groups are kept whole."
     kept = cells[rows[np.argsort(-np.bincount(strata)[strata[rows]], kind="stable")]]
@@ -74,7 +74,7 @@ def dot_size(points: float, side: float) -> float:
 
 def plane_axes(method: str) -> dict[str, Any]:
     """The two axes of an embedding, whose units mean nothing."""
-    name = "PC" if method == "pca" else "t-SNE"
+    name = {"pca": "PC", "tsne": "t-SNE", "diffusion": "diffusion component"}[method]
     scale = alt.Scale(zero=False, nice=False, padding=8)
     axis = alt.Axis(labels=False, ticks=False, domain=False)
     return {
@@ -89,7 +89,7 @@ def shaded_table(
     """A grid with the column `text` written on shades of the column `value`, from 0 to `top`."""
     top = top if top > 0 else 1
     scale = alt.Scale(domain=[0, top], range=SHADES, clamp=True)
-    ink = pl.when(pl.col("value") > 0.5 * top).then(pl.lit("white")).otherwise(pl.lit(INK))
+    ink = pl.when(pl.col("value") > 0.55 * top).then(pl.lit("white")).otherwise(pl.lit(INK))
     grid = base(table.with_columns(ink=ink)).encode(x, y)
     return alt.layer(
         grid.mark_rect(stroke="white", strokeWidth=1.5).encode(

@@ -1,6 +1,6 @@
 """How well each number of clusters and each candidate scores."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import altair as alt
 import polars as pl
@@ -35,7 +35,7 @@ def scree(found: "Discovery") -> Figure:
             alt.Y(
                 "inertia:Q",
                 title=None,
-                scale=alt.Scale(zero=False),
+                scale=alt.Scale(zero=False, nice=False, padding=10),
                 axis=alt.Axis(format="~s", tickCount=4, grid=True),
             ),
         )
@@ -94,16 +94,17 @@ def beside(table: pl.DataFrame, x: str, y: str, colour: str | None = None) -> Fi
 
 
 def _grid(scores: pl.DataFrame, time: TimePoints, what: str, rows: str | None) -> alt.LayerChart:
-    table = phrased(scores, time).with_columns(text=decimals(scores["value"], 2))
+    table = phrased(scores, time).with_columns(text=decimals(scores["value"], 3))
     x = alt.X("k:O", title="clusters (k)", axis=bare(alt.Axis(orient="top", labelAngle=0)))
     y = alt.Y("time:N", title=rows, scale=alt.Scale(domain=phrases(time)), axis=bare())
+    inset: dict[str, Any] = {"width": {"band": 0.9}, "height": {"band": 0.84}}
     outlines = [
         base(table.filter(column))
-        .mark_rect(filled=False, stroke=_OUTLINE, strokeWidth=width, strokeDash=dash)
+        .mark_rect(filled=False, stroke=_OUTLINE, strokeWidth=width, strokeDash=dash, **inset)
         .encode(x, y)
         for column, width, dash in (("tied", 1.5, [4, 3]), ("best", 2.5, [1, 0]))
     ]
     top = max(table["value"].drop_nulls(), default=0)
     return alt.layer(shaded_table(table, x, y, what, top), *outlines).properties(
-        width=alt.Step(46), height=alt.Step(28)
+        width=alt.Step(52), height=alt.Step(28)
     )

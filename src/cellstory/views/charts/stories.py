@@ -31,7 +31,7 @@ _SPLITS = 30  # rows of the audit
 
 def counts(story: "Story") -> Figure:
     """The cells of each lineage at each time point (a row of the paper's Table 2)."""
-    time = story.discovery.course.time
+    time = story.course.time
     table = (
         phrased(story.counts, time)
         .filter(pl.col("cells") > 0)
@@ -58,8 +58,8 @@ def counts(story: "Story") -> Figure:
 
 def split(story: "Story", method: str = "pca") -> Figure:
     """The reference's cells at k and at k + 1, on the same plane (the paper's Figure 4)."""
-    time = story.discovery.course.time
-    finer = story.finer()
+    time = story.course.time
+    finer = story.discovery.story(story.reference, story.k + 1)
     cells = story.discovery.embedding(method).with_columns(now=story.labels, next=finer.labels)
     cells = cells.filter(time.codes == time.index(story.reference)).drop_nulls()
     cells, note = thinned(cells, ["now", "next"], POINTS // 2)
@@ -84,7 +84,7 @@ def split(story: "Story", method: str = "pca") -> Figure:
 
 def projection(story: "Story", times: Sequence[Any] | None = None) -> Figure:
     """Time points, by default all, on the reference's principal plane (the paper's Figure 5B)."""
-    time = story.discovery.course.time
+    time = story.course.time
     names = phrases(time)
     home = names[time.index(story.reference)]
     shown = names if times is None else [names[time.index(value)] for value in times]

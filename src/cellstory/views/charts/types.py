@@ -9,6 +9,8 @@ import polars as pl
 
 from cellstory.data.labelling import Labelling
 from cellstory.data.markers import markers as marker_genes
+from cellstory.lineage.story import Story
+from cellstory.lineage.words import when
 from cellstory.views.charts.figure import Figure, figure
 from cellstory.views.charts.parts import SHADES, bare, base, coloured, shaded_table, thinned
 
@@ -81,10 +83,17 @@ def signatures(model: "Model", n: int = 10) -> Figure:
 
 
 def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
-    """A dot plot of `genes`, by default the markers, in each group of a story, tree or calls."""
-    cells, note = thinned(
-        result.labels.alias("group").to_frame().with_row_index("row").drop_nulls(), ["group"]
-    )
+    """A dot plot of `genes`, by default the markers, in each group of a story, tree or calls.
+
+    A story's markers are found and shown at its reference, where time cannot pass for lineage.
+    """
+    cells = result.labels.alias("group").to_frame().with_row_index("row")
+    where = ""
+    if genes is None and isinstance(result, Story):
+        time = result.course.time
+        cells = cells.filter(time.codes == time.index(result.reference))
+        where = f" {when(time, time.index(result.reference))}"
+    cells, note = thinned(cells.drop_nulls(), ["group"])
     held = set(cells["group"])
     groups = [name for name in result.label_order if name in held]
     if genes is None:
@@ -102,7 +111,7 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
             "group": np.repeat(groups, len(genes)),
             "gene": pl.Series(genes * len(groups), dtype=pl.String),
             "mean": (means / np.where(means.max(axis=0) > 0, means.max(axis=0), 1)).ravel(),
-            "share": np.ravel([(group > 0).mean(axis=0) for group in members]),
+            "share": np.ravel([100 * (group > 0).mean(axis=0) for group in members]),
         }
     )
     chart = (
@@ -118,12 +127,12 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
             ),
             alt.Size(
                 "share:Q",
-                scale=alt.Scale(domain=[0, 1], range=[0, 220]),
+                scale=alt.Scale(domain=[0, 100], range=[0, 220]),
                 legend=alt.Legend(
-                    title="cells above zero", orient="bottom", format="%", values=[0.25, 0.5, 1]
+                    title="% of cells above zero", orient="bottom", values=[25, 50, 100]
                 ),
             ),
         )
         .properties(width=alt.Step(17), height=alt.Step(20))
     )
-    return figure(chart, f"Genes of each {result.label_column}", note)
+    return figure(chart, f"Genes of each {result.label_column}{where}", note)

@@ -1,0 +1,20 @@
+import nbformat
+import pytest
+from nbformat import v4
+
+
+@pytest.fixture(scope="session")
+def notebook():
+    """Writes a small notebook: a title, a parameters cell and some code cells."""
+
+    def write(path, parameters, *code, title="A question"):
+        cells = [
+            v4.new_markdown_cell(f"# {title}\nWhy we ask."),
+            v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+            *map(v4.new_code_cell, code),
+        ]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        nbformat.write(v4.new_notebook(cells=cells), path)
+        return path
+
+    return write
