@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cellstory import plot as plot
     from cellstory import show as show
     from cellstory.change import compare as compare
-    from cellstory.classifier.evaluation import cross_validate as cross_validate
+    from cellstory.classifier.validation import cross_validate as cross_validate
     from cellstory.classifier.pseudotime import pseudotime as pseudotime
     from cellstory.classifier.storage import load as load
     from cellstory.classifier.training import train as train
@@ -27,7 +27,7 @@ _MODULES = ("datasets", "plot", "show")
 _HOMES = {
     "InputError": "errors",
     "compare": "change",
-    "cross_validate": "classifier.evaluation",
+    "cross_validate": "classifier.validation",
     "discover": "lineage.discovery",
     "explore": "views.explore",
     "load": "classifier.storage",

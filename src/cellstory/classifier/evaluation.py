@@ -1,0 +1,97 @@
+"""How well a model's calls agree with what is known of the cells."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from cellstory.data.columns import text_of
+from cellstory.data.expression import Expression
+from cellstory.data.labelling import labels_of
+from cellstory.data.palette import UNKNOWN
+from cellstory.errors import InputError, examples
+
+LabelMapping = Mapping[Any, str | Sequence[str] | None]
+
+
+def confusion(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> pl.DataFrame:
+    """`truth`, `label` and `cells`, for every pair that occurs.
+
+    `truth` is the name of an obs column, another result, a label per cell, or marker genes by type
+    (see `gated`). `mapping` translates true labels into the model's types, as in {"CD4 T": "T cell",
+    "Myeloid": ["Monocyte", "Dendritic cell"], "Doublet": None}: any type of a list is right, None
+    leaves the cells out, and a label that it omits keeps its name.
+    """
+    return pairs_counted(_judged(calls, truth, mapping))
+
+
+def concordance(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> float:
+    """The share of cells whose label is their true one, as the SuperCT paper counts it.
+
+    Only cells of a type that the model knows are counted, and "unknown" is wrong for them. To
+    count a foreign type too, map it to "unknown". The arguments are those of `confusion`.
+    """
+    judged = _judged(calls, truth, mapping)
+    known = judged.filter(pl.col("truth").is_in([*calls.types, UNKNOWN]))
+    if known.is_empty():
+        raise InputError(
+            f"None of the true labels ({examples(judged['truth'].unique().sort())}) is a type of "
+            f"the model ({examples(calls.types)}). Translate them with mapping=."
+        )
+    return known.select((pl.col("truth") == pl.col("label")).mean()).item()
+
+
+def gated(source: Expression, markers: Mapping[str, str | Sequence[str]]) -> pl.Series:
+    """Labels by marker genes alone, as a cytometer would gate cells.
+
+    A cell has the type of which it shows at least half the markers, and no label where that is
+    true of several types or of none. Markers that the data lacks are passed over.
+    """
+    shown = []
+    for name, genes in markers.items():
+        listed = np.array([genes] if isinstance(genes, str) else list(genes))
+        present = listed[source.genes.find(listed) >= 0]
+        if not len(present):
+            raise InputError(f"The data has no marker of {name}: {examples(listed)}.")
+        shown.append((source.values(present) > 0).mean(axis=1) >= 0.5)
+    alone = np.sum(shown, axis=0) == 1
+    names = pl.Series([*map(text_of, markers), None], dtype=pl.String)
+    return names.gather(np.where(alone, np.argmax(shown, axis=0), len(markers)))
+
+
+def _judged(calls: Any, truth: Any, mapping: LabelMapping | None) -> pl.DataFrame:
+    """`truth`, in the model's words, and `label` of each cell that has a true label."""
+    by_markers = isinstance(truth, Mapping) and truth
+    true = gated(calls.source, truth) if by_markers else labels_of(truth, calls.source.obs)
+    judged = pl.DataFrame({"truth": true, "label": calls.labels})
+    if not mapping:
+        return judged.drop_nulls()
+    accepted = {
+        text_of(name): [types] if isinstance(types, str) else list(types or ())
+        for name, types in mapping.items()
+    }
+    if set(accepted).isdisjoint(true.unique()):
+        raise InputError(
+            f"The mapping translates {examples(accepted)}, but the true labels are "
+            f"{examples(true.drop_nulls().unique().sort())}. It leads from those to the model's types."
+        )
+    # A type that the model lacks can never be right, so one that it has stands for the list.
+    firsts = {
+        name: min(types, key=lambda kind: kind not in calls.types, default=None)
+        for name, types in accepted.items()
+    }
+    rights = {name: types for name, types in accepted.items() if types}
+    right = pl.col("truth").replace_strict(rights, default=None, return_dtype=pl.List(pl.String))
+    translated = (
+        pl.when(right.list.contains(pl.col("label")))
+        .then("label")
+        .otherwise(pl.col("truth").replace(firsts))
+    )
+    return judged.with_columns(truth=translated).drop_nulls()
+
+
+def pairs_counted(pairs: pl.DataFrame) -> pl.DataFrame:
+    """The confusion table of a row per cell, with `truth` and `label`."""
+    counts = pairs.group_by("truth", "label").agg(cells=pl.len().cast(pl.Int64))
+    return counts.sort("truth", "cells", "label", descending=[False, True, False])
