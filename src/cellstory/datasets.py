@@ -1,5 +1,6 @@
 """Data sets: embedded, simulated, and public ones that are downloaded once and cached."""
 
+from cellstory.classifier.atlas import atlas_models
 from cellstory.data.published import published
 from cellstory.data.sets.atlases import mouse_cell_atlas, tabula_muris
 from cellstory.data.sets.catalogue import load, names
@@ -11,6 +12,7 @@ from cellstory.data.sets.vocabulary import atlas_types, with_broad_types
 from cellstory.data.simulation import simulate
 
 __all__ = [
+    "atlas_models",
     "atlas_types",
     "cache_folder",
     "cord_blood",

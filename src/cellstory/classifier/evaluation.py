@@ -19,9 +19,9 @@ def confusion(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> pl
     """`truth`, `label` and `cells`, for every pair that occurs.
 
     `truth` is the name of an obs column, another result, a label per cell, or marker genes by type
-    (see `gated`). `mapping` translates true labels into the model's types, as in {"CD4 T": "T cell",
-    "Myeloid": ["Monocyte", "Dendritic cell"], "Doublet": None}: any type of a list is right, None
-    leaves the cells out, and a label that it omits keeps its name.
+    (see `gated`). `mapping` translates true labels into the model's types, as in
+    {"CD4 T": "T cell", "Myeloid": ["Monocyte", "Dendritic cell"], "Doublet": None}: any type of a
+    list is right, None leaves the cells out, and a label that it omits keeps its name.
     """
     return pairs_counted(_judged(calls, truth, mapping))
 
@@ -74,7 +74,7 @@ def _judged(calls: Any, truth: Any, mapping: LabelMapping | None) -> pl.DataFram
     if set(accepted).isdisjoint(true.unique()):
         raise InputError(
             f"The mapping translates {examples(accepted)}, but the true labels are "
-            f"{examples(true.drop_nulls().unique().sort())}. It leads from those to the model's types."
+            f"{examples(true.drop_nulls().unique().sort())}. It leads from those to types."
         )
     # A type that the model lacks can never be right, so one that it has stands for the list.
     firsts = {

@@ -10,7 +10,7 @@ from cellstory.data.reading import read
 from cellstory.data.sets.assembly import joined, rows_in
 from cellstory.data.sets.download import Remote, fetch
 from cellstory.data.sets.layout import table, unexpected, unzipped, zipped_names
-from cellstory.data.sets.vocabulary import broad_type
+from cellstory.data.sets.vocabulary import broad_types
 from cellstory.errors import InputError, examples
 from cellstory.progress import progress
 
@@ -89,9 +89,7 @@ def _chosen(
 ) -> pd.DataFrame:
     """The rows of the cells to read, by cell name, with their broad types."""
     obs = obs.dropna(subset=["cell", "cell_type"]).drop_duplicates("cell").set_index("cell")
-    obs["broad_type"] = obs["cell_type"].map(
-        {name: broad_type(name) for name in set(obs["cell_type"])}
-    )
+    obs["broad_type"] = broad_types(obs["cell_type"])
     if tissues is not None:
         tissues = [tissues] if isinstance(tissues, str) else list(tissues)
         known = sorted(obs["tissue"].dropna().unique())
@@ -104,7 +102,7 @@ def _chosen(
         if cells_per_type < 1:
             raise InputError(f"cells_per_type must be 1 or more, not {cells_per_type}.")
         shuffled = obs.sample(frac=1, random_state=seed)
-        obs = shuffled.groupby("broad_type", dropna=False).head(cells_per_type)
+        obs = shuffled.groupby("broad_type", dropna=False, observed=True).head(cells_per_type)
     return obs
 
 

@@ -1,10 +1,10 @@
 """Data sets by name, for notebooks that take either a name or a path."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from anndata import AnnData
 
@@ -12,8 +12,9 @@ from cellstory.data.reading import read
 from cellstory.data.sets import atlases, droplets, embedded, embryos
 from cellstory.data.simulation import simulate
 from cellstory.errors import InputError
+from cellstory.files import PathLike
 
-_LOADERS: dict[str, Callable[..., AnnData]] = {
+_LOADERS: dict[str, Callable[[], AnnData]] = {
     "mouse_embryo_qpcr": embedded.mouse_embryo_qpcr,
     "pbmc": embedded.pbmc,
     "simulated": simulate,
@@ -34,20 +35,26 @@ def names() -> tuple[str, ...]:
     return tuple(_LOADERS)
 
 
-def load(data: str | os.PathLike[str], metadata: Any = None, **options: Any) -> AnnData:
-    """The data set of that name (see `names`), or else the file or folder at that path.
+def load(
+    data: PathLike | Mapping[Any, Any],
+    metadata: Any = None,
+    *,
+    genes: Literal["rows", "columns"] | None = None,
+    backed: bool = False,
+) -> AnnData:
+    """The data set of that name (see `names`), or else what `cellstory.read` makes of the path.
 
-    `options` go to the data set's loader, or with `metadata` to `cellstory.read`. To read a file
-    that has a data set's name, write it as a path: "./pbmc".
+    The other arguments are those of `read`, and matter only for files. To read a file that has a
+    data set's name, write it as a path: "./pbmc".
     """
     if isinstance(data, str) and data in _LOADERS:
         if metadata is not None:
             raise InputError(f"The data set {data!r} has its own metadata. Leave metadata out.")
-        return _LOADERS[data](**options)
-    if not isinstance(data, str | os.PathLike) or data == "":
+        return _LOADERS[data]()
+    if not isinstance(data, str | os.PathLike | Mapping) or data == "":
         problem = f"Give a data set's name or a path, not {data!r}."
-    elif not Path(data).expanduser().exists():
-        problem = f"There is no file or data set {str(data)!r}."
+    elif isinstance(data, str) and data.isidentifier() and not Path(data).exists():
+        problem = f"There is no file or data set {data!r}."
     else:
-        return read(data, metadata, **options)
+        return read(data, metadata, genes=genes, backed=backed)
     raise InputError(f"{problem} The data sets are {', '.join(_LOADERS)}.")

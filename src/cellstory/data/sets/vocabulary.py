@@ -8,6 +8,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 from anndata import AnnData
 
@@ -38,13 +39,17 @@ def broad_type(annotation: str) -> str | None:
     return name[0].upper() + name[1:]
 
 
+def broad_types(annotations: pd.Series) -> pd.Series:
+    """`broad_type` of each cell's annotation."""
+    names = {name: broad_type(str(name)) for name in annotations.dropna().unique()}
+    return annotations.astype(object).map(names).astype("category")
+
+
 def with_broad_types(cells: AnnData, label: str = "cell_type") -> AnnData:
     """A copy of `cells` whose obs column `broad_type` is `label` translated by `atlas_types`.
 
     Two atlases then use the same names, so that a model of one can be scored on the other.
     """
-    annotations = column(cells.obs, label).astype("category")
-    names = {name: broad_type(str(name)) for name in annotations.cat.categories}
     copy = cells.to_memory(copy=True)
-    copy.obs["broad_type"] = annotations.astype(object).map(names).astype("category")
+    copy.obs["broad_type"] = broad_types(column(cells.obs, label))
     return copy
