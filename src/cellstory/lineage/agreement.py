@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from cellstory.data.columns import groups
+from cellstory.data.columns import Groups, groups
 from cellstory.lineage.course import Course
 from cellstory.lineage.scores import concord
 from cellstory.lineage.tables import dated
@@ -14,13 +14,18 @@ UNLABELLED = ("not applicable",)
 _FEWEST_CELLS = 30
 
 
+def labelled(known: Groups, ignore: Iterable[str]) -> np.ndarray:
+    """Which cells have a label, other than one of those to ignore."""
+    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    return np.array([*(name not in ignored for name in known.names), False])[known.codes]
+
+
 def agreement(
     course: Course, codes: np.ndarray, column: str, ignore: Iterable[str]
 ) -> pl.DataFrame:
     """time, cells, ari: the adjusted Rand index of `codes` with a column, in each time point."""
     known = groups(course.source.obs, column)
-    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
-    usable = np.array([*(name not in ignored for name in known.names), False])[known.codes]
+    usable = labelled(known, ignore)
     table = []
     for time, rows in enumerate(course.rows):
         rows = rows[usable[rows] & (codes[rows] >= 0)]

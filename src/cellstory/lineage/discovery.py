@@ -198,7 +198,7 @@ class Discovery:
         if self.best.k > 1 and self.best.ars == 0:
             notes.append(
                 "No candidate agrees with any other time point, so the ranking says nothing. "
-                'Try gamma="median", or the default recipe.'
+                "Try the default recipe, or another gamma."
             )
         return tuple(notes)
 

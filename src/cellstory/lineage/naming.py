@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import grouped
+from cellstory.data.columns import Groups, grouped
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.markers import moments
 from cellstory.data.palette import UNKNOWN
 from cellstory.errors import InputError, examples
-from cellstory.lineage.agreement import UNLABELLED, agreement
+from cellstory.lineage.agreement import UNLABELLED, agreement, labelled
 from cellstory.lineage.course import Course
 
-# A marker list names a group whose genes stand this many standard deviations above the other cells.
-_WEAKEST_MARKERS = 0.25
+_WEAKEST_MARKERS = 1 / 3
+_LEAST_TURNOUT = 0.2
 
 
 class Named(Labelling, ABC):
@@ -34,6 +34,11 @@ class Named(Labelling, ABC):
 
     @abstractmethod
     def _with_names(self, names: tuple[str, ...]) -> Self: ...
+
+    @property
+    def _defining(self) -> np.ndarray:
+        """`codes` of the cells that best show what each label stands for, and -1 for the rest."""
+        return self.codes
 
     def agreement(self, column: str, ignore: Iterable[str] = UNLABELLED) -> pl.DataFrame:
         """time, cells, ari: the adjusted Rand index with known lineages in a column of `obs`.
@@ -75,10 +80,11 @@ class Named(Labelling, ABC):
         ----------
         markers
             Genes for each name, as in `{"TE": ["GATA3", "GATA2"], "EPI": ["NANOG"]}`. A group takes
-            the name whose genes stand highest in it against the other cells. Genes that the data
+            the name whose genes stand highest in it against the other groups. Genes that the data
             lacks are skipped.
         column
-            A column of `obs`. A group takes the value held by most of its cells that have one.
+            A column of `obs`. A group takes the value held by most of its cells that have one;
+            two values that each hold over a third give "EPI + PE".
         calls
             A classifier's calls on the same cells, or any other labelling, used like `column`.
         """
@@ -87,20 +93,29 @@ class Named(Labelling, ABC):
             raise InputError(f"Give one of markers=, column= and calls=; {len(given)} were given.")
         count = len(self.label_order)
         if markers is None:
-            labels = labels_of(given[0], self.source.obs)
-            found = _by_majority(labels.to_list(), self.codes, count)
+            known = grouped(pd.Series(labels_of(given[0], self.source.obs).to_list(), dtype=object))
+            found = _by_votes(known, self.codes, count) | _by_votes(known, self._defining, count)
         else:
-            found = _by_markers(markers, self.source, self.codes, count)
+            found = _by_markers(markers, self.source, self._defining, count)
         return self.rename({self.label_order[code]: name for code, name in found.items()})
 
 
-def _by_majority(labels: list[str | None], codes: np.ndarray, count: int) -> dict[int, str]:
-    known = grouped(pd.Series(labels, dtype=object))
-    found = {}
+def _by_votes(known: Groups, codes: np.ndarray, count: int) -> dict[int, str]:
+    voting, found = labelled(known, UNLABELLED), {}
+    turnout = voting[codes >= 0].mean()
     for code in range(count):
-        votes = np.bincount(known.codes[(codes == code) & (known.codes >= 0)], minlength=1)
-        if 2 * votes.max() > votes.sum() and (name := known.names[votes.argmax()]) != UNKNOWN:
-            found[code] = name
+        members = codes == code
+        votes = np.bincount(known.codes[members & voting], minlength=1)
+        # A group that the labels pass over is not named after a few stray cells.
+        if votes.sum() < _LEAST_TURNOUT * turnout * members.sum():
+            continue
+        leaders = [
+            leader
+            for leader in np.argsort(-votes, kind="stable")[:2]
+            if 3 * votes[leader] > votes.sum() and known.names[leader] != UNKNOWN
+        ]
+        if 2 * votes[leaders].sum() > votes.sum():
+            found[code] = " + ".join(known.names[leader] for leader in leaders)
     return found
 
 
@@ -123,13 +138,12 @@ def _by_markers(
         columns[name] = places[places >= 0]
 
     summed = moments(source, codes, count)
-    sizes, sums = summed.sizes[:, None], summed.sums[:, 0]
-    total = sizes.sum()
-    mean, square = summed.sums[:, :2].sum(axis=0) / total
-    spread = np.sqrt(np.maximum(square - mean**2, 1e-12))
-    others = (sums.sum(axis=0) - sums) / np.maximum(total - sizes, 1)
-    lead = np.where(sizes < total, sums / np.maximum(sizes, 1) - others, 0) / spread
-    scores = np.column_stack([lead[:, places].mean(axis=1) for places in columns.values()])
+    mean, square = summed.sums[:, :2].sum(axis=0) / summed.sizes.sum()
+    means = summed.sums[:, 0] / summed.sizes[:, None]
+    # From the lowest group (0) to the highest (1), but less if all differ by under one deviation.
+    span = np.maximum(np.ptp(means, axis=0), np.sqrt(np.maximum(square - mean**2, 1e-12)))
+    height = (means - means.min(axis=0)) / span
+    scores = np.column_stack([height[:, places].mean(axis=1) for places in columns.values()])
     names = list(columns)
     return {
         code: names[row.argmax()] for code, row in enumerate(scores) if row.max() > _WEAKEST_MARKERS

@@ -8,25 +8,33 @@ import polars as pl
 
 from cellstory.data.time import TimePoints
 from cellstory.lineage.audit import minorities
-from cellstory.lineage.words import agreeing, counted, listing, percent, sentence, when
+from cellstory.lineage.words import (
+    agreeing,
+    counted,
+    listing,
+    number,
+    percent,
+    sentence,
+    times,
+    when,
+)
 
 # A change is told when a lineage's share of the cells moves this much, or doubles or halves,
 # and by more than sampling noise.
 _SHARE_STEP = 0.15
 _STANDARD_ERRORS = 3
 # Below this reach, a cell's nearest reference cell is much further than its own neighbours.
-_WITHIN_REACH = 0.5
+_WITHIN_REACH = 0.6
 _RIVALS_TOLD = 3
 
 
 def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
     """What appears, grows, shrinks and vanishes. `counts` is (time points, lineages)."""
     first, *later = np.flatnonzero(counts.any(axis=1)).tolist()
-    present = [names[code] for code in np.flatnonzero(counts[first])]
-    if len(present) > 1:
-        present = [f"{name} ({_size(counts[first], names.index(name))})" for name in present]
-    opening = counted(len(present), "lineage", spelled=True)
-    sentences = [sentence(f"{opening} {when(time, first)}: {listing(present)}")]
+    codes = np.flatnonzero(counts[first])
+    opening = f"{counted(len(codes), 'lineage', spelled=True)} {when(time, first)}"
+    sizes = f" ({_size(counts[first], *codes)})" if len(codes) > 1 else ""
+    sentences = [sentence(f"{opening}: {listing(names[code] for code in codes)}{sizes}")]
 
     before = last_told = first
     for now in later:
@@ -59,7 +67,7 @@ def caveats(
     sentences = []
     if far := [index for index in range(len(time)) if reach[index] < _WITHIN_REACH]:
         sentences.append(
-            f"The cells of {listing(map(time.phrase, far))} are unlike any in the reference, "
+            f"The cells of {times(time, far)} lie far from those of the reference, "
             "so their lineages are an extrapolation."
         )
     if states is None:
@@ -67,12 +75,12 @@ def caveats(
     told = np.count_nonzero(counts, axis=1)
     if whole := [index for index, count in enumerate(states) if count == 1 < told[index]]:
         sentences.append(
-            f"Clustered alone, the cells of {listing(map(time.phrase, whole))} show no distinct "
-            "groups, so a lineage there is only the one that a cell is nearest to."
+            f"Clustered alone, the cells of {times(time, whole)} show no distinct "
+            "groups, so the lineages there may be parts of a continuum."
         )
     if richer := [index for index, count in enumerate(states) if count > told[index]]:
         sentences.append(
-            f"The cells of {listing(map(time.phrase, richer))} hold more distinct groups than this "
+            f"The cells of {times(time, richer)} hold more distinct groups than this "
             "story has lineages there; cellstory.trace follows them all."
         )
     return sentences
@@ -103,19 +111,15 @@ def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
 
 def _events(counts: np.ndarray, names: Sequence[str], before: int, now: int) -> list[str]:
     old, new = counts[before], counts[now]
-    minor = minorities(new)
-    events = []
-    for code in np.flatnonzero(new):
-        name, size = names[code], _size(new, code)
-        if not counts[:now, code].any():
-            kind = "minor new" if minor[code] else "new"
-            events.append(f"a {kind} lineage, {name}, appears ({size})")
-        elif not old[code]:
-            events.append(f"{name} is seen again ({size})")
+    fresh = (new > 0) & ~counts[:now].any(axis=0)
+    events = [_arrivals(new, names, np.flatnonzero(fresh))] if fresh.any() else []
+    for code in np.flatnonzero((new > 0) & ~fresh):
+        if not old[code]:
+            events.append(f"{names[code]} is seen again ({_size(new, code)})")
         elif _changed(old, new, code):
             was, share = old[code] / old.sum(), new[code] / new.sum()
             verb = "grows" if share > was else "shrinks"
-            events.append(f"{name} {verb} from {percent(was)} to {percent(share)} of the cells")
+            events.append(f"{names[code]} {verb} from {percent(was)} to {percent(share)}")
     gone = np.flatnonzero((old > 0) & (new == 0))
     if vanished := [names[code] for code in gone if not counts[now:, code].any()]:
         events.append(agreeing(vanished, "vanish"))
@@ -124,8 +128,16 @@ def _events(counts: np.ndarray, names: Sequence[str], before: int, now: int) -> 
     return events
 
 
-def _size(counts: np.ndarray, code: int) -> str:
-    return f"{counts[code]:,} of {counted(counts.sum(), 'cell')}"
+def _arrivals(counts: np.ndarray, names: Sequence[str], codes: np.ndarray) -> str:
+    kind = "minor new" if minorities(counts)[codes].all() else "new"
+    who, size = listing(names[code] for code in codes), _size(counts, *codes)
+    if len(codes) == 1:
+        return f"a {kind} lineage, {who}, appears ({size})"
+    return f"{number(len(codes))} {kind} lineages, {who}, appear ({size})"
+
+
+def _size(counts: np.ndarray, *codes: Any) -> str:
+    return f"{listing(f'{counts[code]:,}' for code in codes)} of {counted(counts.sum(), 'cell')}"
 
 
 def _changed(old: np.ndarray, new: np.ndarray, code: int) -> bool:

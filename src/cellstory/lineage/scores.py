@@ -97,9 +97,9 @@ def score(
 def reach(points: Sequence[np.ndarray]) -> np.ndarray:
     """How much each time point (column) looks like each reference (row), from 0 to 1.
 
-    For each cell, the squared distance to its nearest neighbour in its own time point over that
-    to its nearest in the reference, at most 1; then the mean. Near 0, a classifier trained on the
-    reference is extrapolating. `points` holds each time point's (cells, features).
+    For each cell, the radius that holds the nearest twentieth of its own time point, over
+    the distance to the nearest cell of the reference, at most 1; then the mean. Near 0, a
+    classifier trained on the reference is extrapolating. `points` holds (cells, features).
     """
     points = [
         values[:: max(1, -(-len(values) // _NEIGHBOUR_CELLS))].astype(np.float64)
@@ -109,14 +109,13 @@ def reach(points: Sequence[np.ndarray]) -> np.ndarray:
     for time, values in enumerate(points):
         if len(values) < 2:
             continue
-        within = squared_distances(values, values)
-        np.fill_diagonal(within, np.inf)
-        nearest = within.min(axis=1)
+        rank = max(len(values) // 20, 1)
+        radius = np.partition(squared_distances(values, values), rank, axis=1)[:, rank]
         for index, reference in enumerate(points):
             if index != time and len(reference):
                 apart = squared_distances(values, reference).min(axis=1)
-                ratio = np.divide(nearest, apart, out=np.ones(len(values)), where=apart > nearest)
-                result[index, time] = ratio.mean()
+                ratio = np.divide(radius, apart, out=np.ones(len(values)), where=apart > radius)
+                result[index, time] = np.sqrt(ratio).mean()
     return result
 
 

@@ -10,6 +10,7 @@ from cellstory import parallel
 from cellstory.lineage.kmeans import by_size
 from cellstory.lineage.learners import cluster, seeded
 from cellstory.lineage.scores import Candidate, Score, reach, score
+from cellstory.lineage.settling import close_gaps, group_means, settle
 from cellstory.lineage.silhouettes import silhouettes
 from cellstory.lineage.transfer import Machine, transfer
 
@@ -115,13 +116,20 @@ def _from_reference(
     elif found and isinstance(method.own, tuple) and (wanted := method.own[index]) > 1:
         own = found[min(found, key=lambda k: abs(k - wanted))]
 
-    others = [*points[:index], *points[index + 1 :]]
-    predicted = classify(values, list(found.values()), np.concatenate(others), method)
-    ends = np.cumsum([len(other) for other in others])[:-1]
+    others = [time for time in range(len(points)) if time != index]
+    cells = np.concatenate([points[time] for time in others])
+    ends = np.cumsum([len(points[time]) for time in others])[:-1]
+    predicted = classify(values, list(found.values()), cells, method)
     by_k = {1: [np.zeros(len(each), np.int8) for each in points]}
     for (k, clusters), labels in zip(found.items(), predicted, strict=True):
-        by_k[k] = np.split(labels, ends)
-        by_k[k].insert(index, clusters)
+        classes = np.split(labels, ends)
+        classes.insert(index, clusters)
+        if states is not None:
+            centres = group_means(values, clusters, k)
+            for time in others:
+                classes[time] = settle(points[time], states[time], classes[time], centres)
+            classes = close_gaps(points, classes, index)
+        by_k[k] = classes
     return own, by_k
 
 

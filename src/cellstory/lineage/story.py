@@ -18,7 +18,6 @@ from cellstory.lineage.contrast import contrast
 from cellstory.lineage.course import Course
 from cellstory.lineage.naming import Named
 from cellstory.lineage.ranking import recurrence
-from cellstory.lineage.scores import contingency
 from cellstory.lineage.tables import dated
 from cellstory.lineage.words import counted, letters
 
@@ -161,35 +160,40 @@ class Story(Named):
 
         They are found in the reference, where time cannot pass for lineage.
         """
-        codes = np.where(self.course.time.codes == self._reference, self.codes, -1)
-        return markers(self.source, codes, self.label_order, n=n).rename({"group": "lineage"})
+        table = markers(self.source, self._defining, self.label_order, n=n)
+        return table.rename({"group": "lineage"})
+
+    @cached_property
+    def parts(self) -> pl.Series:
+        """Each reference cell's lineage in the story with k + 1; null for all other cells."""
+        rows, k = self.course.rows[self._reference], self.k + 1
+        parts = np.full(len(self.codes), -1)
+        if (self._reference, k) in self.discovery.search.classes:
+            parts[rows] = self.discovery.story(self.reference, k).codes[rows]
+        elif found := self.discovery.method.cluster(self.course.features[rows], [k]):
+            parts[rows] = found[k]
+        else:
+            reference = self.course.time.phrase(self._reference)
+            raise InputError(f"The {len(rows):,} cells of {reference} do not divide into {k}.")
+        return _take(letters(k), parts).alias("part")
 
     def split(self) -> pl.DataFrame:
         """lineage, part, cells: how the reference's clusters divide at k + 1 (Figure 4).
 
-        `part` is a lineage of the story with k + 1. The lineage that splits comes first.
+        The lineage that loses most cells from its largest part comes first.
         """
-        rows = self.course.rows[self._reference]
-        if (self._reference, self.k + 1) in self.discovery.search.classes:
-            finer = self.discovery.story(self.reference, self.k + 1)
-            parts, names = finer.codes[rows], finer.label_order
-        else:
-            values = self.course.features[rows]
-            found = self.discovery.method.cluster(values, [self.k + 1])
-            if not found:
-                reference = self.course.time.phrase(self._reference)
-                raise InputError(
-                    f"The {len(rows):,} cells of {reference} do not divide into {self.k + 1}."
-                )
-            parts, names = found[self.k + 1], letters(self.k + 1)
-        table = contingency(self.codes[rows], parts)
-        order = np.argsort(table.max(axis=1) - table.sum(axis=1), kind="stable")
-        flows = [
-            (self.label_order[code], names[part], int(table[code, part]))
-            for code in order
-            for part in np.argsort(-table[code], kind="stable")[: np.count_nonzero(table[code])]
-        ]
-        return pl.DataFrame(flows, schema=["lineage", "part", "cells"], orient="row")
+        pairs = pl.DataFrame({"lineage": self._names(self.codes), "part": self.parts}).drop_nulls()
+        cells = pl.col("cells")
+        lost = (cells.sum() - cells.max()).over("lineage")
+        return (
+            pairs.group_by("lineage", "part")
+            .agg(cells=pl.len().cast(int))
+            .sort(-lost, "lineage", -cells, "part")
+        )
+
+    @property
+    def _defining(self) -> np.ndarray:
+        return np.where(self.course.time.codes == self._reference, self.codes, -1)
 
     def _with_names(self, names: tuple[str, ...]) -> "Story":
         return replace(self, label_order=names)

@@ -1,0 +1,77 @@
+"""Tells the tables of an audit in plain sentences. Their `time` is the index of a time point."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cellstory.data.time import TimePoints
+from cellstory.lineage.words import counted, listing, percent, sentence, times, when
+
+SUSPECT_AUROC = 0.8
+
+_TOLD = 3
+_SPOKEN = {
+    "depth": "sequencing depth",
+    "genes_detected": "the number of genes detected",
+    "mitochondrial_share": "the mitochondrial share",
+    "sample": "the sample",
+}
+
+
+def about_splits(splits: pl.DataFrame, time: TimePoints) -> list[str]:
+    """Names the pairs of groups that a variable separates well, and beyond chance."""
+    suspect = splits.filter(pl.col("beyond_chance"), pl.col("auroc") >= SUSPECT_AUROC)
+    if suspect.is_empty():
+        tried = map(_spoken, splits["variable"].unique(maintain_order=True))
+        return [
+            f"No split is explained by {listing(tried, 'or')}: none has an AUROC that reaches "
+            f"{SUSPECT_AUROC} and is beyond chance."
+        ]
+    pairs = _strongest_first(suspect.partition_by("first", "second"))
+    sentences = []
+    for pair in pairs[:_TOLD]:
+        best, *others = _strongest_first(pair.partition_by("variable"))
+        text = f"{_spoken(best['variable'][0])} alone separates {best['first'][0]} from "
+        text += f"{best['second'][0]} {_where(best, time)}"
+        for other in others:
+            text += f"; so does {_spoken(other['variable'][0])} {_where(other, time)}"
+        sentences.append(sentence(text))
+    if rest := pairs[_TOLD:]:
+        sentences.append(f"The audit lists {counted(len(rest), 'more such pair')}.")
+    sentences.append(
+        "Such a split may be technical. Real lineages can differ in these ways too, so check "
+        "its marker genes."
+    )
+    return sentences
+
+
+def about_outliers(outliers: pl.DataFrame, time: TimePoints, samples: Sequence[int]) -> list[str]:
+    """Tells the earliest minorities. `samples` is the number of samples of each time point."""
+    sentences = []
+    for index, label, cells, sources, largest, recurrence in outliers.head(_TOLD).iter_rows():
+        text = f"{when(time, index)}, {label} is a minority of {counted(cells, 'cell')}"
+        if sources is not None:
+            text += f" from {sources:,} of {counted(samples[index], 'sample')}"
+            if sources > 1 and 2 * largest > cells:
+                text += f", {largest:,} of them from one"
+        text += (
+            f"; {'they recur' if cells > 1 else 'it recurs'} in {percent(recurrence)} of resamples"
+        )
+        sentences.append(sentence(text + (", too few to rely on" if recurrence < 0.5 else "")))
+    if rest := len(outliers[_TOLD:]):
+        sentences.append(f"The audit lists {counted(rest, 'more such group')}.")
+    return sentences
+
+
+def _strongest_first(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    return sorted(tables, key=lambda table: -table["auroc"].to_numpy().sum())
+
+
+def _where(rows: pl.DataFrame, time: TimePoints) -> str:
+    indices, areas = rows["time"].to_list(), rows["auroc"].to_numpy()
+    span = " to ".join(dict.fromkeys(f"{area:.2f}" for area in (areas.min(), areas.max())))
+    return f"{when(time, indices[0]).split()[0]} {times(time, indices)} (AUROC {span})"
+
+
+def _spoken(variable: str) -> str:
+    return _SPOKEN.get(variable, f'the column "{variable}"')
