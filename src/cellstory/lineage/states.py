@@ -1,129 +1,94 @@
 """The states of one time point, their number chosen from the data.
 
-The cells are cut into many small pieces, and neighbouring pieces are joined unless there is a gap
-between them. Each group that results is then examined in the same way on its own genes and axes.
+k-means proposes groups, at the k with the best silhouette. Neighbouring groups are then joined
+unless a gap parts them, so one population stays one. Each group that remains is examined again on
+its own genes and axes, which finds rare states, and sisters among many others.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from cellstory.lineage.features import Profiles, coordinates
+from cellstory.lineage.gaps import CONTINUUM, FEWEST_CELLS, join
 from cellstory.lineage.kmeans import by_size, kmeans
+from cellstory.lineage.silhouettes import silhouettes
 
-if TYPE_CHECKING:
-    from cellstory.lineage.course import Course
-
-# The separation of the two parts of an even continuum, wherever it is cut. A bell curve has less.
-CONTINUUM = np.sqrt(3)
-FEWEST_CELLS = 5
-P = dict(
-    G=1000,
-    M=30,
-    N=2000,
-    per=20,
-    K=40,
-    G2=500,
-    M2=8,
-    N2=200,
-    nn=3,
-    pre=CONTINUUM,
-    J=CONTINUUM,
-    z=1,
-    rec=1,
-    rows=0,
-    lda=0,
-    agree=0.5,
-    it=3,
-)
-
-
-def find_states(
-    course: "Course", index: int, *, among: np.ndarray | None = None, seed: int = 0
-) -> np.ndarray:
-    """A state for each cell of `course.rows[index]`, or for those at the positions `among`."""
-    profiles = course.profiles[index]
-    return states_of(profiles if among is None else profiles.take(among), seed)
+# A second look searches many more directions, and real types hold batches and cell-cycle phases.
+# So it must find a clean gap: means five standard deviations apart.
+_CLEAN_GAP = 2.5
+_GENES = 500
+_AXES = 30
+_FITTED_CELLS = 2000
+_SCORED_CELLS = 600
+_KS = (2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30)
+_RESTARTS = 4
 
 
 def states_of(profiles: Profiles, seed: int = 0) -> np.ndarray:
-    """A state for each cell, numbered from the largest; all 0 if they are one population."""
-    labels = np.zeros(len(profiles), np.int32)
-    waiting = [np.arange(len(profiles))]
+    """A state for each cell, numbered from the largest; all 0 if they are one population.
+
+    The cells must come in a random order, as a course holds them: the first stand for the rest.
+    """
+    points = _points(profiles)
+    first = _divide(profiles, points, CONTINUUM, seed)
+    if len(first) == 1:
+        return np.zeros(len(profiles), np.int32)
+    waiting, states = list(first), []
     while waiting:
         cells = waiting.pop()
-        groups = _divide(profiles.take(cells), seed)
-        if len(groups) > 1:
-            for group in groups:
-                labels[cells[group]] = labels.max() + 1
-                if P["rec"]:
-                    waiting.append(cells[group])
+        own = profiles.take(cells)
+        groups = _divide(own, _points(own), _CLEAN_GAP, seed)
+        if len(groups) == 1:
+            states.append(cells)
+        else:
+            waiting += [cells[group] for group in groups]
+    if len(states) > len(first):
+        # An early cut may have gone through a state, whose pieces then turn up in two groups.
+        states = join(profiles, points, states, CONTINUUM)
+    labels = np.zeros(len(profiles), np.int32)
+    for label, cells in enumerate(states):
+        labels[cells] = label
     return by_size(labels)
 
 
-def separation(points: np.ndarray, second: np.ndarray) -> float:
-    """How far apart two groups of `points` (cells, axes) lie; `second` marks one of them."""
-    axes, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    axes = axes[:, strengths > 1e-5 * strengths.max(initial=0)]
-    line = axes @ (second @ axes)
-    side = second
-    for _ in range(P["it"]):
-        side = line > (line[side].mean() + line[~side].mean()) / 2
-        if min(side.sum(), (~side).sum()) < 2:
-            return 0.0
-    for own, given in ((side, second), (~side, ~second)):
-        if (own & given).sum() <= P["agree"] * max(own.sum(), given.sum()):
-            return 0.0
-    high, low = line[side], line[~side]
-    m = axes.shape[1]
-    return float((high.mean() - low.mean()) / (high.std() + low.std() + 1e-12)) - P["z"] * np.sqrt(
-        1 / len(high) + 1 / len(low)
-    )
+def _points(profiles: Profiles) -> np.ndarray:
+    return coordinates([profiles], genes=_GENES, axes=_AXES, cells=_FITTED_CELLS)[0]
 
 
-def _divide(profiles: Profiles, seed: int) -> list[np.ndarray]:
-    everyone = np.arange(len(profiles))
-    if len(profiles) < 2 * FEWEST_CELLS:
-        return [everyone]
-    (points,) = coordinates([profiles], genes=P["G"], axes=P["M"], cells=P["N"])
-    if not points.shape[1]:
-        return [everyone]
-    k = int(np.clip(len(points) // P["per"], 3, P["K"]))
-    pieces = kmeans(points, [k], seed=seed, restarts=3)[k].labels
-    groups = {piece: np.flatnonzero(pieces == piece) for piece in range(pieces.max() + 1)}
-    centres = {piece: points[cells].mean(axis=0) for piece, cells in groups.items()}
-    tested = set()
+def _divide(profiles: Profiles, points: np.ndarray, least: float, seed: int) -> list[np.ndarray]:
+    """The groups that gaps of at least `least` part."""
+    proposals = _proposals(points[:_FITTED_CELLS], seed)
+    if not proposals:
+        return [np.arange(len(points))]
 
-    def distinct(first: np.ndarray, second: np.ndarray) -> bool:
-        if min(len(first), len(second)) < FEWEST_CELLS:
-            return False
-        cells = np.concatenate([first[: P["N2"]], second[: P["N2"]]])
-        side = np.arange(len(cells)) >= min(len(first), P["N2"])
-        if P["pre"] and separation(points[cells], side) < P["pre"]:
-            return False
-        (own,) = coordinates([profiles.take(cells)], genes=P["G2"], axes=P["M2"], cells=len(cells))
-        return separation(own, side) > P["J"]
+    def joined(centres: np.ndarray, least: float) -> list[np.ndarray]:
+        labels = _nearest(points, centres)
+        groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        return join(profiles, points, groups, least)
 
-    while len(groups) > 1:
-        names = list(groups)
-        places = np.array([centres[name] for name in names])
-        distances = np.square(places[:, None] - places).sum(axis=2)
-        near = np.argsort(distances, axis=1)[:, 1 : P["nn"] + 1]
-        pairs = sorted(
-            {
-                (distances[i, j], *sorted((names[i], names[j])))
-                for i in range(len(names))
-                for j in near[i]
-                if i != j
-            }
-        )
-        for _, first, second in pairs:
-            if (first, second) not in tested and not distinct(groups[first], groups[second]):
-                name = max(names) + 1
-                groups[name] = np.union1d(groups.pop(first), groups.pop(second))
-                centres[name] = points[groups[name]].mean(axis=0)
-                break
-            tested.add((first, second))
-        else:
-            break
-    return list(groups.values())
+    scored = points[:_SCORED_CELLS]
+    scores = silhouettes(scored, [_nearest(scored, centres) for centres in proposals], seed)
+    best = proposals[np.nan_to_num(scores, nan=-1).argmax()]
+    groups = joined(best, least)
+    if len(groups) == 1 and best is not proposals[-1]:
+        # A silhouette is a mean over cells, so it can overlook a rare state.
+        return joined(proposals[-1], _CLEAN_GAP)
+    return groups
+
+
+def _proposals(points: np.ndarray, seed: int) -> list[np.ndarray]:
+    """The centres (k, axes) of clusterings from coarse to fine, without those of stray cells."""
+    cells, axes = points.shape
+    most = min(1.3 * axes + 2, cells / FEWEST_CELLS) if axes else 0
+    proposals = []
+    for found in kmeans(
+        points, [k for k in _KS if k <= most], seed=seed, restarts=_RESTARTS
+    ).values():
+        large = np.flatnonzero(np.bincount(found.labels) >= FEWEST_CELLS)
+        if len(large) > 1:
+            proposals.append(np.array([points[found.labels == j].mean(axis=0) for j in large]))
+    return proposals
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return cdist(points, centres, "sqeuclidean").argmin(axis=1)
