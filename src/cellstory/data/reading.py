@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import anndata
 import numpy as np
@@ -21,7 +21,7 @@ from cellstory.data.orientation import genes_in_rows
 from cellstory.errors import InputError
 from cellstory.files import PathLike
 
-Metadata = PathLike | pd.DataFrame | pl.DataFrame
+Metadata: TypeAlias = PathLike | pd.DataFrame | pl.DataFrame
 
 _FROM_R = (
     "it is an R object, which only R can open. In R, export from Seurat with "
