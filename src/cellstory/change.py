@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, cycle, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cellstory.data import markers as marker_genes
+from cellstory.data import palette
 from cellstory.data.expression import Expression, expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.errors import InputError, examples
@@ -25,6 +26,7 @@ class Change:
     stages: tuple[str, ...]
     orders: tuple[tuple[str, ...], ...]
     new: tuple[tuple[str, ...], ...]
+    colours: tuple[dict[str, str], ...]
     source: Expression | None
 
     def __repr__(self) -> str:
@@ -110,4 +112,19 @@ def compare(*labellings: Any, names: Sequence[str] | None = None, cells: Any = N
     ]
     cell = pl.Series(np.arange(len(columns[0]))).cast(pl.String) if source is None else source.cells
     table = pl.DataFrame({"cell": cell, **dict(zip(stages, columns, strict=True))})
-    return Change(table, stages, orders, ((), *new), source)
+    return Change(table, stages, orders, ((), *new), _colours(labellings, orders), source)
+
+
+def _colours(
+    labellings: Sequence[Any], orders: Sequence[Sequence[str]]
+) -> tuple[dict[str, str], ...]:
+    """A label has one colour in every stage: that of the first result that holds it."""
+    chosen = {UNLABELLED: palette.GREY, palette.UNKNOWN: palette.GREY}
+    for one in labellings:
+        chosen = (one.colours if isinstance(one, Labelling) else {}) | chosen
+    every = [palette.colour(index) for index in range(palette.SIZE)]
+    spare = cycle([colour for colour in every if colour not in chosen.values()] or every)
+    for name in dict.fromkeys(chain(*orders)):
+        if name not in chosen:
+            chosen[name] = next(spare)
+    return tuple({name: chosen[name] for name in order} for order in orders)

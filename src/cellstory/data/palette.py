@@ -12,6 +12,7 @@ _BASE = (
 )
 # Further labels repeat the hues at another lightness, which every kind of vision can tell.
 _SHADES = ((0, 0.0), (255, 0.5), (0, 0.4), (255, 0.25))
+SIZE = len(_BASE) * len(_SHADES)  # after which colours repeat
 
 
 def colour(index: int) -> str:
