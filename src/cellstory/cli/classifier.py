@@ -104,6 +104,21 @@ def predict(
 
 def atlas(
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write.")] = Path("atlas"),
+    atlas: Annotated[
+        str, typer.Option(metavar="DATA", help="The atlas: a data set's name, or a file.")
+    ] = "mouse_cell_atlas",
+    blood: Annotated[
+        str, typer.Option(metavar="DATA", help="The human cells that refine v1m into v1h.")
+    ] = "sorted_pbmc",
+    label: Annotated[
+        str, typer.Option(metavar="COLUMN", help="The column of annotations in both.")
+    ] = "cell_type",
+    first: Annotated[
+        int, typer.Option(metavar="N", help="v1m learns the types with more cells than this.")
+    ] = 1000,
+    added: Annotated[
+        int, typer.Option(metavar="N", help="v2m adds the types with more cells than this.")
+    ] = 500,
     recipe: options.Recipe = "default",
     seed: options.Seed = 0,
 ) -> None:
@@ -111,8 +126,15 @@ def atlas(
 
     Downloads the Mouse Cell Atlas and human blood cells once, then trains v1m, v2m and v1h.
     """
-    from cellstory.classifier.atlas import build_atlas
-
-    options.check_paths([], [out / "v1m.cellstory"])
-    for path in build_atlas(out, recipe=recipe, seed=seed).values():
-        typer.echo(f"Wrote {path}.")
+    options.check_paths([], [out / "types.csv"])
+    models = cs.datasets.atlas_models(
+        out,
+        atlas=atlas,
+        blood=blood,
+        label=label,
+        first=first,
+        added=added,
+        recipe=recipe,
+        seed=seed,
+    )
+    typer.echo(f"{models.narrative}\nWrote {examples(models.files)}.")

@@ -14,8 +14,12 @@ from nbformat import NotebookNode
 from cellstory.errors import InputError
 from cellstory.report import library
 
-# jsonschema, which Altair imports, would spend a second or two on an optional grammar of addresses.
-_QUICK_START = "__import__('sys').modules['rfc3987_syntax'] = None"
+_KERNEL_OPTIONS = (
+    # jsonschema, which Altair imports, would spend a second or two on this optional grammar.
+    "--IPKernelApp.exec_lines=__import__('sys').modules['rfc3987_syntax'] = None",
+    # An interrupted kernel would log tracebacks of its own to the user's terminal.
+    "--IPKernelApp.log_level=CRITICAL",
+)
 
 
 class NotebookError(RuntimeError):
@@ -49,7 +53,7 @@ def execute(path: Path, parameters: Mapping[str, Any] | None = None) -> Notebook
             kernel_name=NATIVE_KERNEL_NAME,
             language="python",
             kernel_manager_class=_ThisInterpreter,
-            extra_arguments=[f"--IPKernelApp.exec_lines={_QUICK_START}"],
+            extra_arguments=list(_KERNEL_OPTIONS),
             progress_bar={"desc": path.stem, "delay": 2, "leave": False, "disable": None},
         )
     except papermill.PapermillExecutionError as error:

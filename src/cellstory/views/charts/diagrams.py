@@ -6,7 +6,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from cellstory.data.palette import GREY, colours
+from cellstory.data.palette import GREY
 from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
 from cellstory.views.charts.parts import at, base, coloured, phrases
 from cellstory.views.layout import sankey_layout, tree_layout
@@ -90,7 +90,17 @@ def sankey(change: "Change", unchanged: bool = True) -> Figure:
     height = 240 + 16 * max(map(len, change.orders))
     step = 380 if len(change.stages) == 2 else 300
     nodes, links = sankey_layout(change, unchanged, gap=13 / height)
-    palette = colours(label for order in change.orders for label in order)
+    nodes = nodes.with_columns(
+        colour=pl.Series(
+            [change.colours[at][name] for at, name in nodes["stage", "label"].rows()],
+            dtype=pl.String,
+        )
+    )
+    links = links.join(
+        nodes.select("colour", step=pl.col("stage") - 1, after="label"),
+        on=["step", "after"],
+        maintain_order="left",
+    )
     ribbons = _curves(
         links.select(
             x0=pl.col("step") * step + _BAR,
@@ -98,11 +108,11 @@ def sankey(change: "Change", unchanged: bool = True) -> Figure:
             y0=pl.col("start") * height,
             y1=pl.col("end") * height,
             width=(pl.col("width") * height).clip(0.5),
-            label="after",
+            colour="colour",
         )
-    ).select("link", "label", "x", "y", y2=pl.col("y") + pl.col("width"))
+    ).select("link", "colour", "x", "y", y2=pl.col("y") + pl.col("width"))
     nodes = nodes.select(
-        "label",
+        "colour",
         "new",
         first=pl.col("stage") == 0,
         x=pl.col("stage") * step,
@@ -112,7 +122,7 @@ def sankey(change: "Change", unchanged: bool = True) -> Figure:
         middle=(pl.col("top") + pl.col("bottom")) / 2 * height,
         text=pl.Series(
             [
-                f"{label}  {cells:,}{'  (new)' if new else ''}"
+                f"{label} ({cells:,}{', new' if new else ''})"
                 for label, cells, new in nodes["label", "cells", "new"].iter_rows()
             ],
             dtype=pl.String,
@@ -122,7 +132,7 @@ def sankey(change: "Change", unchanged: bool = True) -> Figure:
         {"text": change.stages, "x": np.arange(len(change.stages)) * step + _BAR / 2, "y": -14}
     )
     place = at("x"), at("y", alt.Y)
-    colour = coloured("label", palette)
+    colour = alt.Color("colour:N", scale=None)
     chart = alt.layer(
         base(ribbons)
         .mark_area(opacity=0.4, interpolate="monotone")

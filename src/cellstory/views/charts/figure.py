@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import os
 from functools import cache
 from pathlib import Path
@@ -50,6 +51,13 @@ _STYLE = {
 }
 
 
+class _ScriptSafe(json.JSONEncoder):
+    """Altair puts the data of a page into a script element, which a label could otherwise end."""
+
+    def encode(self, value: Any) -> str:
+        return super().encode(value).replace("<", "\\u003c")
+
+
 class Figure(alt.TopLevelMixin):
     """An Altair chart that shows in a notebook as a picture drawn on this machine.
 
@@ -77,9 +85,14 @@ class Figure(alt.TopLevelMixin):
         suffix = Path(path).suffix.lower()
         if suffix not in _FORMATS:
             raise InputError(f"Cannot save a chart as {path}. End it in {', '.join(_FORMATS)}.")
-        usual = {"format": suffix[1:], "scale_factor": 3 if suffix == ".png" else 1}
+        usual = {
+            "format": suffix[1:],
+            "scale_factor": 3 if suffix == ".png" else 1,
+            "inline": suffix == ".html",
+            "json_kwds": {"cls": _ScriptSafe},
+        }
         with atomic(path) as draft:
-            super().save(draft, **usual | {"inline": suffix == ".html"} | options)
+            super().save(draft, **usual | options)
 
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> Any:
         if alt.renderers.active != "default":

@@ -36,7 +36,7 @@ def scree(found: "Discovery") -> Figure:
                 "inertia:Q",
                 title=None,
                 scale=alt.Scale(zero=False, nice=False, padding=10),
-                axis=alt.Axis(format="~s", tickCount=4, grid=True),
+                axis=alt.Axis(format="~s", tickCount=4, grid=True, labelFlush=True),
             ),
         )
         .properties(width=150, height=130)

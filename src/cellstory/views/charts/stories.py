@@ -1,13 +1,14 @@
 """Charts of one story: its counts, its next split, its projection and its audit."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import altair as alt
 import polars as pl
 
-from cellstory.data.palette import colours
-from cellstory.lineage.audit import SUSPECT_AUROC
+from cellstory.data.palette import colour, colours
+from cellstory.lineage.findings import SUSPECT_AUROC
 from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
 from cellstory.views.charts.parts import (
     POINTS,
@@ -42,11 +43,11 @@ def counts(story: "Story") -> Figure:
     cells = base(table).encode(
         time_axis(time, step), alt.Y("lineage:N", scale=lineages, title=None, axis=bare())
     )
-    colour = coloured("lineage", story.colours)
+    shade = coloured("lineage", story.colours)
     chart = alt.layer(
-        cells.mark_line(strokeWidth=1.5, opacity=0.5).encode(colour),
+        cells.mark_line(strokeWidth=1.5, opacity=0.5).encode(shade),
         cells.mark_circle(opacity=1).encode(
-            colour,
+            shade,
             alt.Size("share:Q", scale=alt.Scale(domain=[0, 1], range=[10, 1100]), legend=None),
         ),
         cells.mark_text(dy=25).encode(alt.Text("cells:Q", format=",d")),
@@ -59,21 +60,21 @@ def counts(story: "Story") -> Figure:
 def split(story: "Story", method: str = "pca") -> Figure:
     """The reference's cells at k and at k + 1, on the same plane (the paper's Figure 4)."""
     time = story.course.time
-    finer = story.discovery.story(story.reference, story.k + 1)
-    cells = story.discovery.embedding(method).with_columns(now=story.labels, next=finer.labels)
-    cells = cells.filter(time.codes == time.index(story.reference)).drop_nulls()
-    cells, note = thinned(cells, ["now", "next"], POINTS // 2)
+    names, palette = _parts(story)
+    parts = story.parts.replace_strict(names, default=None)
+    cells = story.discovery.embedding(method).with_columns(now=story.labels, next=parts)
+    cells, note = thinned(cells.drop_nulls(), ["now", "next"], POINTS // 2)
     panels = [
         base(cells.select("x", "y", lineage=column))
         .mark_circle(size=dot_size(len(cells), 260), opacity=0.85)
-        .encode(coloured("lineage", one.colours, "lineage"), **plane_axes(method))
+        .encode(coloured("lineage", shades, "cluster"), **plane_axes(method))
         .properties(
             width=260,
             height=260,
             view=alt.ViewBackground(stroke=RULE),
-            title=alt.Title(f"k = {one.k}", fontSize=12, anchor="middle", offset=4),
+            title=alt.Title(f"k = {story.k + more}", fontSize=12, anchor="middle", offset=4),
         )
-        for column, one in (("now", story), ("next", finer))
+        for column, shades, more in (("now", story.colours, 0), ("next", palette, 1))
     ]
     return figure(
         alt.hconcat(*panels).resolve_scale(color="independent"),
@@ -148,3 +149,17 @@ def audit(result: "Story | Tree", including: Sequence[str] = ()) -> Figure:
         else "There is no split to audit.",
         f"The {_SPLITS} most suspect of {len(worst):,} splits." if len(worst) > _SPLITS else "",
     )
+
+
+def _parts(story: "Story") -> tuple[dict[str, str], dict[str, str]]:
+    """Names and colours of the clusters at k + 1, after the lineage that each mostly was."""
+    origins = story.split().sort("cells", descending=True, maintain_order=True)
+    origins = origins.unique("part", maintain_order=True)
+    fresh = (colour(index) for index in count(story.k))
+    names, palette = {}, {}
+    for lineage, own in story.colours.items():
+        parts = origins.filter(lineage=lineage)["part"]
+        for number, part in enumerate(parts, 1):
+            names[part] = f"{lineage}, part {number}" if len(parts) > 1 else lineage
+            palette[names[part]] = own if number == 1 else next(fresh)
+    return names, palette

@@ -11,7 +11,7 @@ from cellstory.data.labelling import Labelling
 from cellstory.data.markers import markers as marker_genes
 from cellstory.lineage.story import Story
 from cellstory.lineage.words import when
-from cellstory.views.charts.figure import Figure, figure
+from cellstory.views.charts.figure import RULE, Figure, figure
 from cellstory.views.charts.parts import SHADES, bare, base, coloured, shaded_table, thinned
 
 if TYPE_CHECKING:
@@ -129,7 +129,10 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
                 "share:Q",
                 scale=alt.Scale(domain=[0, 100], range=[0, 220]),
                 legend=alt.Legend(
-                    title="% of cells above zero", orient="bottom", values=[25, 50, 100]
+                    title="% of cells above zero",
+                    orient="bottom",
+                    values=[25, 50, 100],
+                    symbolFillColor=RULE,
                 ),
             ),
         )
