@@ -78,7 +78,7 @@ def _pack_widgets(notebook: NotebookNode) -> str:
     The state is gzipped JSON in base64, which is smaller and cannot end a script element.
     """
     models = notebook.metadata.pop("widgets", {}).get(WIDGET_STATE_MIMETYPE, {}).get("state", {})
-    shown = {}
+    shown: dict[str, Any] = {}
     for cell in notebook.cells:
         for output in cell.get("outputs", ()):
             if view := output.get("data", {}).get(WIDGET_VIEW_MIMETYPE):

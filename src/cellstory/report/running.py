@@ -1,6 +1,7 @@
 """Running a notebook through papermill, in the interpreter that called."""
 
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ def execute(path: Path, parameters: Mapping[str, Any] | None = None) -> Notebook
             language="python",
             kernel_manager_class=_ThisInterpreter,
             extra_arguments=list(_KERNEL_OPTIONS),
+            # A terminal also gets the progress bars of the work inside a cell.
+            stderr_file=sys.stderr if sys.stderr.isatty() else None,
             progress_bar={"desc": path.stem, "delay": 2, "leave": False, "disable": None},
         )
     except papermill.PapermillExecutionError as error:

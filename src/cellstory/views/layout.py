@@ -104,4 +104,4 @@ def _ordered_nodes(change: "Change", flows: pl.DataFrame) -> pl.DataFrame:
             for label in labels
         ]
     schema = {"stage": pl.Int64, "label": pl.String, "cells": pl.Int64, "new": pl.Boolean}
-    return pl.DataFrame(rows, schema=schema, orient="row")  # type: ignore[arg-type]
+    return pl.DataFrame(rows, schema=schema, orient="row")

@@ -67,10 +67,10 @@ def tree(tree: "Tree") -> Figure:
             ),
         ),
         *(
-            nodes.mark_text(limit=step - 6, **halo).encode(
+            nodes.mark_text(limit=step - 6, stroke="white", strokeWidth=halo).encode(
                 at("x"), at("above", alt.Y), text="state:N"
             )
-            for halo in ({"stroke": "white", "strokeWidth": 3}, {})
+            for halo in (3, 0)
         ),
     ).properties(width=step * len(names), height=height + 10)
     weak = (edges["support"] < 0.5).any()

@@ -85,7 +85,7 @@ class Figure(alt.TopLevelMixin):
         suffix = Path(path).suffix.lower()
         if suffix not in _FORMATS:
             raise InputError(f"Cannot save a chart as {path}. End it in {', '.join(_FORMATS)}.")
-        usual = {
+        usual: dict[str, Any] = {
             "format": suffix[1:],
             "scale_factor": 3 if suffix == ".png" else 1,
             "inline": suffix == ".html",

@@ -85,9 +85,15 @@ def story_matrix(
         .encode(*place, text="text:N"),
         *(
             base(sides.filter(marked=chosen))
-            .mark_text(align="right", fontSize=12, lineHeight=15, fontWeight=weight, color=ink)
+            .mark_text(
+                align="right",
+                fontSize=12,
+                lineHeight=15,
+                color=INK if chosen else FAINT,
+                fontWeight=700 if chosen else 400,
+            )
             .encode(*place, text="text:N")
-            for chosen, weight, ink in ((True, "bold", INK), (False, "normal", FAINT))
+            for chosen in (True, False)
         ),
         key.mark_circle(size=60, opacity=1).encode(colour),
         key.mark_text(align="left", dx=8, limit=140).encode(text="text:N"),

@@ -85,7 +85,7 @@ def plane_axes(method: str) -> dict[str, Any]:
 
 def shaded_table(
     table: pl.DataFrame, x: alt.X, y: alt.Y, title: str, top: float, font: int = 11
-) -> alt.LayerChart:
+) -> alt.LayerChart | alt.FacetChart:
     """A grid with the column `text` written on shades of the column `value`, from 0 to `top`."""
     top = top if top > 0 else 1
     scale = alt.Scale(domain=[0, top], range=SHADES, clamp=True)

@@ -93,7 +93,7 @@ def beside(table: pl.DataFrame, x: str, y: str, colour: str | None = None) -> Fi
     return figure(chart, f"{y} against {x}", "On the dashed line the two are equal.")
 
 
-def _grid(scores: pl.DataFrame, time: TimePoints, what: str, rows: str | None) -> alt.LayerChart:
+def _grid(scores: pl.DataFrame, time: TimePoints, what: str, rows: str | None) -> alt.TopLevelMixin:
     table = phrased(scores, time).with_columns(text=decimals(scores["value"], 3))
     x = alt.X("k:O", title="clusters (k)", axis=bare(alt.Axis(orient="top", labelAngle=0)))
     y = alt.Y("time:N", title=rows, scale=alt.Scale(domain=phrases(time)), axis=bare())
