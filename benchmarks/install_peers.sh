@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# The peers, in environments of their own: CellTypist's training needs an older scikit-learn.
+set -euo pipefail
+cd "$(dirname "$0")"
+
+python3 -m venv .peers/classifiers
+.peers/classifiers/bin/pip install celltypist==1.7.1 actinn-jax==0.3.1 "scikit-learn<1.8" igraph
+python3 -m venv .peers/moscot
+.peers/moscot/bin/pip install moscot==0.5.2 igraph

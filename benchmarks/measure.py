@@ -1,0 +1,69 @@
+"""Time one piece of work in a process of its own, with that process's peak memory."""
+
+import json
+import re
+import resource
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+PATIENCE = 300  # seconds, after which work is stopped and its time is a lower bound
+_REPEATED_BELOW = 15  # seconds
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The first call, with its imports and compilation; a second call; and gigabytes."""
+
+    first: float
+    again: float
+    memory: float
+    finished: bool = True
+
+
+def measure(python: Path | str, function: str, *arguments: object) -> Measured:
+    """Call `module.function(*arguments)` of this package, and time the work that it returns."""
+    with TemporaryDirectory() as folder:
+        result = Path(folder) / "result.json"
+        line = [python, "-m", __name__, result, function, *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"{function} ended with {done.returncode}:\n{done.stderr[-2000:]}")
+        return Measured(**json.loads(result.read_text()))
+
+
+def _peak_memory() -> float:
+    # The process's own ru_maxrss starts from its parent's; VmHWM does not.
+    own = int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+    return max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1e6
+
+
+def _run(result: str, function: str, *arguments: str) -> None:
+    import os
+    import threading
+
+    def finish(first: float, again: float, memory: float, finished: bool = True) -> None:
+        Path(result).write_text(json.dumps(vars(Measured(first, again, memory, finished))))
+        os._exit(0)
+
+    module, _, name = function.partition(".")
+    work = getattr(import_module(f"benchmarks.{module}"), name)(*arguments)
+    stop = threading.Timer(PATIENCE, lambda: finish(PATIENCE, PATIENCE, _peak_memory(), False))
+    stop.daemon = True
+    stop.start()
+
+    def timed() -> float:
+        start = time.perf_counter()
+        work()
+        return time.perf_counter() - start
+
+    first, memory = timed(), _peak_memory()
+    finish(first, timed() if first < _REPEATED_BELOW else first, memory)
+
+
+if __name__ == "__main__":
+    _run(*sys.argv[1:])

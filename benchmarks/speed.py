@@ -1,0 +1,124 @@
+"""Each feature beside its peer, in one run: `python -m benchmarks.speed [JOB ...]`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
+
+from benchmarks import tasks
+from benchmarks.measure import Measured, measure
+from benchmarks.speed_inputs import path
+
+# What was done, ours, and the peer's name and figures where there is one.
+Row = tuple[str, Measured, str, Measured | None]
+
+_EVERY = 22  # of the plain loop's 63 large candidates, three: k = 4, 8 and 3 of three time points
+
+
+@cache
+def ours(function: str, *arguments: object) -> Measured:
+    return measure(sys.executable, f"speed_ours.{function}", *arguments)
+
+
+@cache
+def peer(function: str, *arguments: object) -> Measured:
+    python = tasks.MOSCOT if function == "moscot" else tasks.PEERS
+    return measure(python, f"speed_peers.{function}", *arguments)
+
+
+def discover() -> Iterator[Row]:
+    small, panel = path("embryo.h5ad"), path("panel-36749.h5ad")
+    loop = peer("plain_loop", small)
+    yield "`discover`, paper, 1,529 x 490", ours("discover_paper", small), "plain loop", loop
+    yield "`discover`, default, 1,529 x 490", ours("discover", small), "plain loop", loop
+    part = peer("plain_loop", panel, _EVERY)
+    loop, name = replace(part, first=21 * part.first, again=21 * part.again), "plain loop, 3 of 63"
+    yield "`discover`, paper, 36,749 x 500", ours("discover_paper", panel), name, loop
+    yield "`discover`, default, 36,749 x 500", ours("discover", panel), name, loop
+
+
+def trace() -> Iterator[Row]:
+    small, middle = path("embryo.h5ad"), path("course-36749.h5ad")
+    yield "`trace`, 36,749 x 4,000", ours("trace", middle), "scanpy", peer("paga", middle)
+    yield "`trace`, 36,749 x 4,000", ours("trace", middle), "moscot", peer("moscot", middle)
+    yield "`trace`, 1,529 x 490", ours("trace", small), "", None
+    large = path("course-370000.h5ad")
+    yield "`trace`, 370,000 x 4,000", ours("trace", large), "scanpy", peer("paga", large)
+
+
+def predict() -> Iterator[Row]:
+    ours("save_model")
+    small, large = path("blood-3000.h5ad"), path("blood-50000.h5ad")
+    for name in ("linear", "celltypist"):
+        yield "`predict`, 50,000 cells", ours("predict", large), name, peer("predict", large, name)
+    peer("save_celltypist", small)
+    own = ours("command", "predict", small, "--model", "blood.cellstory", "--out", "calls.csv")
+    yield "`cellstory predict`, 3,000 cells", own, "celltypist", peer("celltypist_command")
+
+
+def train() -> Iterator[Row]:
+    ours("save_model")  # fills the cache of compiled code, as a user's first run does
+    name = "celltypist"
+    yield "`train`, the six tasks", ours("train_tasks"), name, peer("train_tasks", name)
+    large = path("blood-100000.h5ad")
+    yield "`train`, 100,000 cells", ours("train", large), name, peer("train", large, name)
+
+
+def upgrade() -> Iterator[Row]:
+    types, wide = path("types-37000.h5ad"), path("homologous-190000.h5ad")
+    ours("save_thirty", types)
+    yield "`expand`, 7 types to 30", ours("expand", types), "`train` of 37", ours("train", types)
+    own, dense = ours("epoch", wide, "ours"), ours("epoch", wide, "dense")
+    yield "one epoch, paper, 190,000 x 16,013", own, "dense Keras", dense
+
+
+def read() -> Iterator[Row]:
+    text = path("counts.tsv.gz")
+    yield "`read`, 26,000 x 5,000, gzipped", ours("read", text), "scanpy", peer("read", text)
+
+
+def scale() -> Iterator[Row]:
+    ours("save_model")
+    for name in ("blood-100000.h5ad", "blood-1000000.h5ad", "blood-1000000.zarr"):
+        yield f"`predict` from {name}", ours("predict_from_disk", path(name)), "", None
+    million = path("blood-1000000.h5ad")
+    yield "`train` from blood-1000000.h5ad", ours("train_from_disk", million), "", None
+    for size in (36_749, 370_000):
+        own = ours("discover", path(f"course-{size}.h5ad"))
+        yield f"`discover`, default, {size:,} x 4,000", own, "", None
+
+
+def interfaces() -> Iterator[Row]:
+    for size, name in (("1,529", "embryo.h5ad"), ("36,749", "course-36749.h5ad")):
+        yield f"`explore`, {size} cells", ours("explore", path(name)), "", None
+        own = ours("command", "report", path(name), "--time", "time", "--out", "report.html")
+        yield f"`cellstory report`, {size} cells", own, "", None
+    small = path("blood-3000.h5ad")
+    own = ours("command", "train", small, "--label", "label", "--out", "small.cellstory")
+    yield "`cellstory train`, 3,000 cells", own, "", None
+
+
+JOBS: dict[str, Callable[[], Iterator[Row]]] = {
+    job.__name__: job for job in (discover, trace, predict, train, upgrade, read, scale, interfaces)
+}
+
+
+def _cells(measured: Measured) -> str:
+    bound = "" if measured.finished else "> "
+    return f"{bound}{measured.first:.2f} / {measured.again:.2f} | {measured.memory:.2f}"
+
+
+def main(names: list[str]) -> None:
+    print("| Job | s, first / again | GB | Peer | s, first / again | GB | Times faster |")
+    print("|---|---|---|---|---|---|---|")
+    for name in names or JOBS:
+        for job, own, rival, theirs in JOBS[name]():
+            beside = "| |"
+            if theirs is not None:
+                ratios = f"{theirs.first / own.first:.1f} / {theirs.again / own.again:.1f}"
+                beside = f"{_cells(theirs)} | {'' if theirs.finished else '> '}{ratios}"
+            print(f"| {job} | {_cells(own)} | {rival} | {beside} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,100 @@
+"""cellstory's side of each job. A function sets up, untimed, and returns the work to time."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import anndata
+
+import cellstory as cs
+from benchmarks import tasks
+
+Work = Callable[[], object]
+
+MODEL = tasks.WORK / "blood.cellstory"
+
+
+def discover_paper(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.discover(cells, time="time", recipe="paper").best.cells
+
+
+def discover(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.discover(cells, time="time", sample=_sample(cells)).best.cells
+
+
+def trace(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.trace(cells, time="time", sample=_sample(cells)).edges
+
+
+def explore(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    found = cs.discover(cells, time="time", sample=_sample(cells))
+    return lambda: cs.explore(found)
+
+
+def save_model() -> Work:
+    return lambda: cs.train(tasks.cells("pbmc3k"), label="label").save(MODEL)
+
+
+def predict(path: str) -> Work:
+    cells, model = anndata.read_h5ad(path), cs.load(MODEL)
+    return lambda: model.predict(cells).cells
+
+
+def predict_from_disk(path: str) -> Work:
+    return lambda: cs.load(MODEL).predict(cs.read(path, backed=True)).cells
+
+
+def train_tasks() -> Work:
+    references = [task.reference for task in tasks.tasks() if not task.withheld]
+    return lambda: [cs.train(reference, label="label") for reference in references]
+
+
+def train(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.train(cells, label="label")
+
+
+def train_from_disk(path: str) -> Work:
+    return lambda: cs.train(cs.read(path, backed=True), label="label")
+
+
+def expand(path: str) -> Work:
+    """Adds the 7 rarest of 37 types to a model that another process trained."""
+    cells = anndata.read_h5ad(path)
+    new = cells[_rarest(cells)].copy()
+    model = cs.load(tasks.WORK / "thirty.cellstory")
+    return lambda: model.expand(new, label="label")
+
+
+def save_thirty(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    old = cells[~_rarest(cells)].copy()
+    return lambda: cs.train(old, label="label").save(tasks.WORK / "thirty.cellstory")
+
+
+def epoch(path: str, network: str) -> Work:
+    from benchmarks import classifier_epoch
+
+    return getattr(classifier_epoch, network)(anndata.read_h5ad(path))
+
+
+def read(path: str) -> Work:
+    return lambda: cs.read(path)
+
+
+def command(*arguments: str) -> Work:
+    line = [Path(sys.executable).with_name("cellstory"), *arguments]
+    return lambda: subprocess.run(line, check=True, cwd=tasks.WORK)
+
+
+def _sample(cells: anndata.AnnData) -> str:
+    return "sample" if "sample" in cells.obs else "embryo"
+
+
+def _rarest(cells: anndata.AnnData) -> object:
+    return cells.obs["label"].isin(cells.obs["label"].value_counts().index[30:])

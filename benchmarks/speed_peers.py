@@ -1,0 +1,123 @@
+"""The peers' side of each job, as in `speed_ours`. It runs in environments without cellstory."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import anndata
+import numpy as np
+from scipy import sparse
+
+from benchmarks import tasks
+
+Work = Callable[[], object]
+
+
+def plain_loop(path: str, every: str = "1") -> Work:
+    """k-means, then an SVM for all other cells, for each time point and k; or every nth of them."""
+    cells = anndata.read_h5ad(path)
+    times = cells.obs["time"].to_numpy()
+    candidates = [(time, k) for time in np.unique(times) for k in range(2, 11)]
+
+    def work() -> None:
+        from sklearn.cluster import KMeans
+        from sklearn.svm import SVC
+
+        values = np.log1p(cells.X.toarray() if sparse.issparse(cells.X) else cells.X, dtype=float)
+        for time, k in candidates[int(every) // 2 :: int(every)]:
+            own = values[times == time]
+            labels = KMeans(k, n_init=10, random_state=0).fit_predict(own)
+            # The paper's 1e-4 is 0.27 over the median squared distance of its own data.
+            distance = np.median(np.square(values[::97, None] - values[::101]).sum(axis=2))
+            SVC(gamma=0.27 / distance).fit(own, labels).predict(values[times != time])
+
+    return work
+
+
+def _principal_components(cells: anndata.AnnData) -> anndata.AnnData:
+    import scanpy
+
+    cells = cells.copy()
+    scanpy.pp.normalize_total(cells, target_sum=1e4)
+    scanpy.pp.log1p(cells)
+    scanpy.pp.highly_variable_genes(cells, n_top_genes=2000, subset=True)
+    scanpy.pp.pca(cells, 30)
+    return cells
+
+
+def paga(path: str) -> Work:
+    counts = anndata.read_h5ad(path)
+
+    def work() -> None:
+        import scanpy
+
+        cells = _principal_components(counts)
+        scanpy.pp.neighbors(cells)
+        scanpy.tl.leiden(cells, flavor="igraph", n_iterations=2)
+        scanpy.tl.paga(cells, "leiden")
+
+    return work
+
+
+def moscot(path: str) -> Work:
+    """Couples neighbouring time points and sums the couplings over the true states."""
+    counts = anndata.read_h5ad(path)
+
+    def work() -> None:
+        from moscot.problems.time import TemporalProblem
+
+        cells = _principal_components(counts)
+        cells.obs["time"] = cells.obs["time"].astype(float).astype("category")
+        problem = TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(epsilon=1e-2)
+        for early, late in problem.problems:
+            problem.cell_transition(early, late, "lineage", "lineage", key_added=None)
+
+    return work
+
+
+def _method(name: str) -> Callable:
+    from benchmarks.classifier_peers import METHODS
+
+    return METHODS[name]
+
+
+def predict(path: str, name: str) -> Work:
+    model, cells = _method(name)(tasks.cells("pbmc3k")), anndata.read_h5ad(path)
+    return lambda: model(cells)
+
+
+def train_tasks(name: str) -> Work:
+    references = [task.reference for task in tasks.tasks() if not task.withheld]
+    return lambda: [_method(name)(reference) for reference in references]
+
+
+def train(path: str, name: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: _method(name)(cells)
+
+
+def save_celltypist(path: str) -> Work:
+    """A model, and the query as the log values that CellTypist's command needs of an .h5ad."""
+    import celltypist
+
+    from benchmarks.classifier_peers import logged
+
+    logged(anndata.read_h5ad(path)).write_h5ad(tasks.WORK / "logged.h5ad")
+    reference = logged(tasks.cells("pbmc3k"))
+    return lambda: celltypist.train(reference, "label").write(tasks.WORK / "celltypist.pkl")
+
+
+def celltypist_command() -> Work:
+    options = ["--indata", "logged.h5ad", "--model", "./celltypist.pkl", "--outdir", "."]
+    line = [Path(sys.executable).with_name("celltypist"), *options]
+    return lambda: subprocess.run(line, check=True, cwd=tasks.WORK)
+
+
+def read(path: str) -> Work:
+    def work() -> object:
+        import scanpy
+
+        return scanpy.read_text(path, "\t").T
+
+    return work

@@ -1,0 +1,36 @@
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cellstory as cs
+
+labels = st.sampled_from(["B", "T", "unknown", None])
+
+
+@given(st.lists(st.tuples(labels, labels), min_size=1))
+def test_flows_are_the_cross_table(pairs):
+    before, after = zip(*pairs, strict=True)
+    table = pd.DataFrame(pairs).fillna("no label").value_counts().to_dict()
+    assert {(a, b): cells for a, b, cells in cs.compare(before, after).flows.iter_rows()} == table
+
+
+def test_three_stages_have_steps_new_labels_and_steady_colours():
+    change = cs.compare(["A", "A"], ["unknown", "T"], ["NK", "T"], names=["lineage", "v1", "v2"])
+    assert change.flows["step"].to_list() == [0, 0, 1, 1]
+    assert change.new[2] == ("NK",)
+    assert change.colours[1]["T"] == change.colours[2]["T"] != change.colours[2]["NK"]
+    assert change.narrative.startswith("1 of 2 cells change their label. New in v2: NK.")
+
+
+def test_a_flow_has_its_own_markers():
+    cells = cs.datasets.pbmc()
+    change = cs.compare(["blood"] * cells.n_obs, "cell_type", cells=cells)
+    assert {"CD79A", "MS4A1"} <= set(change.markers("blood", "CD19+ B")["gene"])
+    with pytest.raises(cs.InputError, match="No cell goes from 'blood' to 'skin'"):
+        change.markers("blood", "skin")
+
+
+def test_labellings_of_different_cells_are_refused():
+    with pytest.raises(cs.InputError, match="same cells, but have 2, 1 labels"):
+        cs.compare(["A", "B"], ["A"])
