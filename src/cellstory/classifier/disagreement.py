@@ -74,9 +74,10 @@ def disagreements(
     """
     if isinstance(expected, str):
         expected = [expected]
-    if strangers := [name for name in expected or () if name not in (*calls.types, UNKNOWN)]:
+    # A tissue may well hold some types that the model lacks.
+    if expected and set(expected).isdisjoint(calls.types):
         raise InputError(
-            f"The model has no type {examples(strangers)}. It has {examples(calls.types, 40)}."
+            f"The model has no type {examples(expected)}. It has {examples(calls.types, 40)}."
         )
     if not resolution > 0:
         raise InputError(f"resolution must be above 0, not {resolution!r}.")
