@@ -6,12 +6,12 @@ from scipy.spatial.distance import cdist
 from cellstory.lineage.features import Profiles, coordinates
 
 FEWEST_CELLS = 5
-# The gap between the two parts of an even continuum, wherever it is cut. A bell curve has less.
-CONTINUUM = 3**0.5
+# The halves of a bell curve have a gap of 1.32, and those of a flat continuum 1.73.
+LEAST_GAP = 1.6
 
-# Chance widens the gap to a small group. In simulated single populations, 199 of 200 stayed
-# under an allowance of 1.7.
-_ALLOWANCE = 3.0
+# Chance widens the gap to a small group. This keeps simulated single populations of 20 to 1,000
+# cells whole.
+_ALLOWANCE = 4.0
 _CUT_STEPS = 3
 _NEIGHBOURS = 2
 _PAIR_CELLS = 150  # of each group
@@ -85,7 +85,7 @@ def _parted(
     side = np.arange(len(cells)) >= len(first)
     # Depth moves each lineage in a direction of its own, so only the pair's own axes are free of
     # it. They are costly, and not worth finding for groups that run together on the shared ones.
-    if gap(points[cells], side) < CONTINUUM:
+    if gap(points[cells], side) < min(least, LEAST_GAP):
         return False
     pair = profiles.take(cells)
     (own,) = coordinates([pair], genes=_PAIR_GENES, axes=_PAIR_AXES, cells=len(cells))

@@ -1,0 +1,226 @@
+"""The result of `trace`: states, and the edges between them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from cellstory import parallel
+from cellstory.data import palette
+from cellstory.data.expression import Expression
+from cellstory.data.markers import moments, named
+from cellstory.lineage import tree_narrative
+from cellstory.lineage.audit import Audit, audit
+from cellstory.lineage.course import Course
+from cellstory.lineage.naming import Named
+from cellstory.lineage.planes import planes
+from cellstory.lineage.resampling import draws, rename_like
+from cellstory.lineage.states import states_of
+from cellstory.lineage.tree_shape import Shape, arrange
+from cellstory.lineage.words import counted, letters
+from cellstory.progress import progress
+
+_RECURRENCE_RESAMPLES = 5  # each finds the states anew, and together they leave out every sample
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tree(Named):
+    """The states of each time point, linked to those of the time point before.
+
+    A state belongs to one time point. A lineage is a chain of states between two branchings, and
+    has a letter: "day 5 B" is lineage B on day 5. `codes` has an index into `label_order` for each
+    input row, or -1 for a cell that was left out.
+    """
+
+    label_column: ClassVar[str] = "state"
+
+    _course: Course
+    _shape: Shape
+    _codes: np.ndarray
+    _names: tuple[str, ...]
+    parameters: dict[str, Any]
+
+    def __repr__(self) -> str:
+        states = counted(len(self._names), "state")
+        return f"Tree of {states} at {len(self.times)} time points. {self.summary}"
+
+    @property
+    def course(self) -> Course:
+        """The prepared cells."""
+        return self._course
+
+    @property
+    def codes(self) -> np.ndarray:
+        """Each input row's index into `label_order`, or -1."""
+        return self._codes
+
+    @property
+    def label_order(self) -> tuple[str, ...]:
+        """The states' names, by time, with sisters side by side."""
+        return self._names
+
+    @property
+    def source(self) -> Expression:
+        """The cells' values."""
+        return self.course.source
+
+    @property
+    def times(self) -> tuple[Any, ...]:
+        """The time points in order, as the data names them."""
+        return self.course.time.values
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was done to the data."""
+        return self.course.notes
+
+    @property
+    def colours(self) -> dict[str, str]:
+        """The colour of each state, which is that of its lineage."""
+        return dict(zip(self._names, map(palette.colour, self._shape.lineages), strict=True))
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """cell, time, state, in the input's order; null for a cell that was left out."""
+        table = {"cell": self.source.cells, "time": self.course.time.series()}
+        return pl.DataFrame({**table, "state": self._series(self.codes)})
+
+    @property
+    def states(self) -> pl.DataFrame:
+        """state, time, cells, lineage."""
+        shape = self._shape
+        table = {"state": self._names, "time": self.course.time.series(shape.times)}
+        return pl.DataFrame({**table, "cells": shape.sizes, "lineage": _letters(shape)})
+
+    @property
+    def edges(self) -> pl.DataFrame:
+        """parent, child, weight, support.
+
+        `weight` is the share of the child's cells that resemble this parent most. A child has an
+        edge from its main parent, one from any other that takes over a third, or none if no
+        parent was sampled. `support` is the share of resamples that find the edge.
+        """
+        rows = [(self._names[e.parent], self._names[e.child], *e[2:]) for e in self._shape.edges]
+        schema = {"parent": str, "child": str, "weight": float, "support": float}
+        return pl.DataFrame(rows, schema, orient="row")
+
+    @cached_property
+    def summary(self) -> str:
+        """What branches, appears and ends."""
+        plain = _plain_names(self._shape, self.course)
+        names = [
+            letter if name == own else name.replace(f"({own})", f"({letter})")
+            for name, own, letter in zip(self._names, plain, _letters(self._shape), strict=True)
+        ]
+        return tree_narrative.summary(self._shape, names, self.course.time)
+
+    @cached_property
+    def narrative(self) -> str:
+        """The summary, the edges that resamples doubt, and the findings of the audit."""
+        support = tree_narrative.about_support(self._shape, self._names)
+        return " ".join(
+            [self.summary, *support, self.audit.narrative] if support else [self.summary]
+        )
+
+    @cached_property
+    def audit(self) -> Audit:
+        """Whether depth, detection or sample explains a branching, and whether small states hold."""
+        shape = self._shape
+        pairs = {
+            (int(time), min(state, rival), max(state, rival))
+            for state, time in enumerate(shape.times)
+            for rival in shape.rivals(state)
+        }
+        return audit(self.course, self.codes, self._names, sorted(pairs), self._recurrence)
+
+    def markers(self, n: int = 10) -> pl.DataFrame:
+        """parent, state, gene, score, log_fold_change, share_in, share_out, for each branching.
+
+        These are the `n` genes highest in each daughter against its sisters. A state with no
+        parent is set against the rest of its time point.
+        """
+        shape = self._shape
+        summed = moments(self.source, self.codes, len(self._names))
+        parents = self._series(shape.parents)
+        tables = [
+            summed.markers([state], shape.rivals(state), n).select(
+                pl.lit(parents[state], pl.String).alias("parent"),
+                pl.lit(name, pl.String).alias("state"),
+                pl.all(),
+            )
+            for state, name in enumerate(self._names)
+        ]
+        return named(pl.concat(tables), self.source)
+
+    def embedding(self, method: str = "pca") -> pl.DataFrame:
+        """cell, time, x, y: each time point on its own plane, by "pca" or "tsne"."""
+        return planes(self.course, method)
+
+    def rename(self, names: Mapping[str, str]) -> "Tree":
+        """A copy with states renamed. A lineage's letter, as in `{"B": "TE"}`, names all of its own.
+
+        Names stay distinct: "TE (day 5 B)", "TE (day 6 B)".
+        """
+        lineages = _letters(self._shape)
+        whole = {
+            old: new for old, new in names.items() if old not in self._names and old in lineages
+        }
+        spread = {
+            old: whole[own] for old, own in zip(self._names, lineages, strict=True) if own in whole
+        }
+        return super().rename(spread | {old: names[old] for old in names if old not in whole})
+
+    def _with_names(self, names: tuple[str, ...]) -> "Tree":
+        return replace(self, _names=names)
+
+    def _series(self, codes: np.ndarray) -> pl.Series:
+        return pl.Series([*self._names, None], dtype=pl.String).gather(
+            codes % (len(self._names) + 1)
+        )
+
+    def _recurrence(self, rows: np.ndarray) -> np.ndarray:
+        course, seed = self.course, self.parameters["seed"]
+        kept, seen = np.zeros((2, len(self.codes)))
+        for draw in progress(draws(course, _RECURRENCE_RESAMPLES, seed), what="Resampling"):
+            times = np.unique(course.time.codes[rows])
+            found = parallel.run(
+                states_of,
+                (course.profiles[time].take(draw[time]) for time in times),
+                shared=(seed, self.parameters["resolution"]),
+                what="Finding states",
+            )
+            for time, labels in zip(times, found, strict=True):
+                drawn = course.rows[time][draw[time]]
+                if drawn.size:
+                    kept[drawn] += (
+                        rename_like(labels, self.codes[drawn])[labels] == self.codes[drawn]
+                    )
+                    seen[drawn] += 1
+        return kept[rows] / seen[rows]
+
+
+def grow(
+    course: Course,
+    labels: Sequence[np.ndarray],
+    links: Sequence[tuple[np.ndarray, np.ndarray]],
+    parameters: dict[str, Any],
+) -> Tree:
+    """The tree of each time point's labels and the (weights, supports) between time points."""
+    shape, states = arrange(labels, links)
+    codes = np.full(course.source.shape[0], -1, np.int32)
+    for rows, own, state in zip(course.rows, labels, states, strict=True):
+        codes[rows] = state[own]
+    return Tree(course, shape, codes, _plain_names(shape, course), parameters)
+
+
+def _letters(shape: Shape) -> list[str]:
+    alphabet = letters(shape.lineages.max() + 1)
+    return [alphabet[lineage] for lineage in shape.lineages]
+
+
+def _plain_names(shape: Shape, course: Course) -> tuple[str, ...]:
+    pairs = zip(shape.times, _letters(shape), strict=True)
+    return tuple(f"{course.time.phrase(time)} {letter}" for time, letter in pairs)
