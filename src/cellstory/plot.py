@@ -2,12 +2,13 @@
 
 from cellstory.views.charts.cells import embedding, pseudotime
 from cellstory.views.charts.diagrams import sankey, tree
+from cellstory.views.charts.dots import markers
 from cellstory.views.charts.figure import Figure, figure
 from cellstory.views.charts.heatmap import outlier_heatmap
 from cellstory.views.charts.matrix import story_matrix
 from cellstory.views.charts.scores import ars_grid, beside, scree, silhouettes
 from cellstory.views.charts.stories import audit, counts, projection, split
-from cellstory.views.charts.types import confusion, fractions, markers, signatures
+from cellstory.views.charts.types import confusion, fractions, signatures
 
 __all__ = [
     "Figure",

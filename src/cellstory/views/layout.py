@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from cellstory.change import UNLABELLED, Change
+
 if TYPE_CHECKING:
-    from cellstory.change import Change
     from cellstory.lineage.tree import Tree
 
 
@@ -40,7 +41,7 @@ def tree_layout(tree: "Tree") -> pl.DataFrame:
 
 
 def sankey_layout(
-    change: "Change", unchanged: bool = True, gap: float = 0.02
+    change: Change, unchanged: bool = True, gap: float = 0.02
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Nodes (`stage`, `label`, `cells`, `new`, `top`, `bottom`) and links between them.
 
@@ -80,7 +81,7 @@ def sankey_layout(
     return nodes, links
 
 
-def _ordered_nodes(change: "Change", flows: pl.DataFrame) -> pl.DataFrame:
+def _ordered_nodes(change: Change, flows: pl.DataFrame) -> pl.DataFrame:
     """Each stage's labels, ordered by where their cells come from, which spares most crossings."""
     rows = []
     ranks: dict[str, int] = {}
@@ -99,9 +100,10 @@ def _ordered_nodes(change: "Change", flows: pl.DataFrame) -> pl.DataFrame:
             key=lambda name: origin[name] / arriving[name] if arriving[name] else len(ranks)
         )
         ranks = {label: rank for rank, label in enumerate(labels)}
+        # Between unrelated labellings, as of lineages and types, every label would be new.
+        new = change.new[stage] if set(order) & set(change.orders[stage - 1]) - {UNLABELLED} else ()
         rows += [
-            (stage, label, max(arriving[label], leaving[label]), label in change.new[stage])
-            for label in labels
+            (stage, label, max(arriving[label], leaving[label]), label in new) for label in labels
         ]
     schema = {"stage": pl.Int64, "label": pl.String, "cells": pl.Int64, "new": pl.Boolean}
     return pl.DataFrame(rows, schema=schema, orient="row")

@@ -8,7 +8,7 @@ import polars as pl
 
 from cellstory.data.palette import GREY
 from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
-from cellstory.views.charts.parts import at, base, coloured, phrases
+from cellstory.views.charts.parts import at, base, coloured, phrased, phrases, timeless
 from cellstory.views.layout import sankey_layout, tree_layout
 
 if TYPE_CHECKING:
@@ -22,15 +22,23 @@ def tree(tree: "Tree") -> Figure:
     """States along time, sized by their cells, and edges as thick as their support."""
     names = phrases(tree.course.time)
     states = tree_layout(tree)
-    endings = len(states) - tree.edges["parent"].n_unique()
+    endings = round(0.5 / min(states["y"]))  # the first stands in the middle of its row
     step = int(np.clip(900 // len(names), 90, 160))
     pitch = 70 if endings <= 6 else 46 if endings <= 20 else 32
     height = max(endings, 2) * pitch
     largest = min(pitch - 16, 40) ** 2
     most = max(states["cells"])
-    states = states.select(
-        "state", "cells", x=(pl.col("column") + 0.5) * step, y=pl.col("y") * height + 10
-    ).with_columns(above=pl.col("y") - (pl.col("cells") / most * largest).sqrt() / 2 - 8)
+    states = (
+        phrased(states, tree.course.time)
+        .select(
+            "state",
+            "cells",
+            name=timeless("state"),
+            x=(pl.col("column") + 0.5) * step,
+            y=pl.col("y") * height + 10,
+        )
+        .with_columns(above=pl.col("y") - (pl.col("cells") / most * largest).sqrt() / 2 - 8)
+    )
     edges = tree.edges.join(states.select(parent="state", x0="x", y0="y"), on="parent").join(
         states.select(child="state", x1="x", y1="y"), on="child"
     )
@@ -63,12 +71,14 @@ def tree(tree: "Tree") -> Figure:
             alt.Size(
                 "cells:Q",
                 scale=alt.Scale(domain=[0, most], range=[20, largest]),
-                legend=alt.Legend(tickCount=3, symbolFillColor=GREY, format=",d"),
+                legend=alt.Legend(
+                    values=sorted({max(most // 5, 1), most}), symbolFillColor=GREY, format=",d"
+                ),
             ),
         ),
         *(
             nodes.mark_text(limit=step - 6, stroke="white", strokeWidth=halo).encode(
-                at("x"), at("above", alt.Y), text="state:N"
+                at("x"), at("above", alt.Y), text="name:N"
             )
             for halo in (3, 0)
         ),

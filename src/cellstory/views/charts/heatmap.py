@@ -102,5 +102,5 @@ def outlier_heatmap(story: "Story", time: Any = None, n: int = 40) -> Figure:
         "A column per cell. From the left: "
         + ", ".join(f"{size:,} of {lineage}" for lineage, size in sizes)
         + ".",
-        note,
+        note if genes else "With one lineage there, no gene sets any cells apart.",
     )

@@ -38,6 +38,12 @@ def phrased(table: pl.DataFrame, time: TimePoints, column: str = "time") -> pl.D
     return table.with_columns(named)
 
 
+def timeless(column: str) -> pl.Expr:
+    """A state's name less the phrase in the column `time`, for where the chart says that anyway."""
+    pieces = pl.col(column).str.split(pl.col("time") + " ")
+    return pieces.list.join("")
+
+
 def time_axis(time: TimePoints, step: float) -> alt.X:
     """Time points along the top, slanted where they would touch."""
     names = phrases(time)

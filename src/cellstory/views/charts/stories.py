@@ -21,6 +21,7 @@ from cellstory.views.charts.parts import (
     plane_axes,
     thinned,
     time_axis,
+    timeless,
 )
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ def audit(result: "Story | Tree", including: Sequence[str] = ()) -> Figure:
     course = result.course
     splits = phrased(result.audit.including(*including).splits, course.time).select(
         "auroc",
-        split=pl.format("{}: {} against {}", "time", "first", "second"),
+        split=pl.format("{}: {} against {}", "time", timeless("first"), timeless("second")),
         variable=pl.col("variable").str.replace_all("_", " "),
     )
     worst = splits.group_by("split", maintain_order=True).agg(pl.col("auroc").max())
