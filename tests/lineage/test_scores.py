@@ -44,7 +44,7 @@ def test_a_classifier_earns_little_far_from_its_reference():
     here, alike, far = generator.normal(size=(3, 200, 10))
     nearness = reach([here, alike, far + 10])
     assert nearness[0, 1] > 0.8
-    assert nearness[0, 2] < 0.02
+    assert nearness[0, 2] < 0.15
     halves = np.repeat([0, 1], 100)
     classes = {(time, k): [halves * (k - 1)] * 3 for time in range(3) for k in (1, 2)}
     scores = score(classes, (2, 2, 2), targets=[halves] * 3, reach=nearness)

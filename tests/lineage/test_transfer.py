@@ -9,7 +9,11 @@ from cellstory.lineage.transfer import Machine, transfer
 
 
 def plain(reference, labels, cells, machine):
-    svm = SVC(gamma=machine.gamma, C=machine.penalty, class_weight=machine.class_weight)
+    svm = SVC(
+        gamma=machine.gamma,
+        C=machine.penalty,
+        class_weight="balanced" if machine.balanced else None,
+    )
     return svm.fit(reference, labels).predict(cells)
 
 
@@ -27,7 +31,7 @@ def problem(seed, ks, cells=400):
     st.integers(0, 1000),
     st.lists(st.integers(2, 9), min_size=1, max_size=3),
     st.sampled_from([1e-3, 0.05, 1.0]),
-    st.sampled_from([(1.0, None), (10.0, "balanced")]),
+    st.sampled_from([(1.0, False), (10.0, True)]),
 )
 def test_labels_are_those_of_scikit_learn(seed, ks, gamma, cost):
     reference, clusterings, cells = problem(seed, ks)

@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cellstory import parallel
 from cellstory.data.expression import Expression
 from cellstory.errors import InputError, examples
 from cellstory.lineage import narrative, planes, settings
 from cellstory.lineage.course import Course, prepare
 from cellstory.lineage.learners import check_learners
-from cellstory.lineage.ranking import ranking, resampled_scores, undivided_share
+from cellstory.lineage.ranking import ranking
 from cellstory.lineage.resampling import rename_like
 from cellstory.lineage.scores import Candidate
 from cellstory.lineage.search import Method, Search, search
 from cellstory.lineage.silhouettes import inertia, silhouettes
-from cellstory.lineage.states import states_of
 from cellstory.lineage.story import Story
 from cellstory.lineage.tables import dated
 from cellstory.lineage.transfer import Machine
@@ -87,7 +85,7 @@ def discover(
     if resamples is None:
         resamples = 0 if paper else _RESAMPLES
     asked = settings.checked_k(k)
-    settings.check_numbers(gamma, resamples)
+    settings.check_numbers(gamma, resamples, seed)
     check_learners(clusterer, classifier)
     course = prepare(
         cells, time=time, sample=sample, layer=layer, order=order, recipe=recipe, seed=seed
@@ -105,19 +103,11 @@ def discover(
         training_cells=None if paper else _TRAINING_CELLS,
         seed=seed,
     )
-    states = None
-    if own == "states":
-        states = parallel.run(states_of, course.profiles, shared=(seed,), what="Finding states")
-    found = search(points, states, method)
+    found = search(points, course.profiles, method)
     candidates = _candidates(found, asked, points)
-    table = ranking(candidates, np.array([[found.scores[each].ars for each in candidates]]))
-    if resamples and candidates[0][1] > 1:
-        table = ranking(candidates, resampled_scores(course, states, method, candidates, resamples))
-    elif resamples:
-        # With no states to agree with, every score is 0: what can vary is whether there are any.
+    if candidates[0][1] == 1:
         resamples = min(resamples, _ONE_POPULATION_RESAMPLES)
-        support = (pl.col("k") == 1) * undivided_share(course, resamples, seed)
-        table = table.with_columns(support=support, low=0.0, high=0.0)
+    table = ranking(course, method, found, candidates, resamples)
     parameters = {
         "time": time,
         "sample": sample,

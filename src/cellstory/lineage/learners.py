@@ -8,10 +8,12 @@ import numpy as np
 from cellstory.data.graph import leiden, neighbour_graph
 from cellstory.errors import InputError
 from cellstory.lineage.axes import principal_axes
-from cellstory.lineage.kmeans import by_size, kmeans
+from cellstory.lineage.kmeans import kmeans
 from cellstory.lineage.polish import polish
 
 _RESTARTS = 10
+_QUICK_RESTARTS = 3
+_MOST_RESTARTS = 200
 _SMALL = 1000  # cells
 _GRAPH_AXES = 30
 _RESOLUTIONS = (1e-3, 30.0)
@@ -53,7 +55,9 @@ def cluster(
         found = _leiden(values, ks, seed)
     else:
         found = _swapped(values, ks, clusterer, seed)
-    by_count = {int(labels.max()) + 1: labels for labels in map(by_size, reversed(found))}
+    # The clusterer's order is kept, since an SVM's tied votes go to the lower label.
+    numbered = [np.unique(labels, return_inverse=True)[1] for labels in reversed(found)]
+    by_count = {int(labels.max()) + 1: labels for labels in numbered}
     return {k: by_count[k].astype(np.int8) for k in ks if k in by_count}
 
 
@@ -76,7 +80,11 @@ def _is_estimator(value: Any, method: str) -> bool:
 def _kmeans(values: np.ndarray, ks: Sequence[int], seed: int, thorough: bool) -> list[np.ndarray]:
     # Few cells in many dimensions have the most local optima, and are the cheapest to search.
     small = thorough and len(values) < _SMALL
-    restarts = min(_RESTARTS * _SMALL // len(values), 200) if small else _RESTARTS
+    restarts = (
+        int(np.clip(_RESTARTS * _SMALL // len(values), _RESTARTS, _MOST_RESTARTS))
+        if thorough
+        else _QUICK_RESTARTS
+    )
     found = [each.labels for each in kmeans(values, ks, seed=seed, restarts=restarts).values()]
     if not small:
         return found

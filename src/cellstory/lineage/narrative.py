@@ -30,23 +30,16 @@ _RIVALS_TOLD = 3
 
 def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
     """What appears, grows, shrinks and vanishes. `counts` is (time points, lineages)."""
-    first, *later = np.flatnonzero(counts.any(axis=1)).tolist()
-    codes = np.flatnonzero(counts[first])
-    opening = f"{counted(len(codes), 'lineage', spelled=True)} {when(time, first)}"
-    sizes = f" ({_size(counts[first], *codes)})" if len(codes) > 1 else ""
+    codes = np.flatnonzero(counts[0])
+    opening = f"{counted(len(codes), 'lineage', spelled=True)} {when(time, 0)}"
+    sizes = f" ({_size(counts[0], *codes)})" if len(codes) > 1 else ""
     sentences = [sentence(f"{opening}: {listing(names[code] for code in codes)}{sizes}")]
-
-    before = last_told = first
-    for now in later:
-        if events := _events(counts, names, before, now):
+    for now in range(1, len(counts)):
+        if events := _events(counts, names, now):
             sentences.append(sentence(f"{when(time, now)}, {'; '.join(events)}"))
-            last_told = now
-        before = now
-    if last_told != before:
-        remaining = [names[code] for code in np.flatnonzero(counts[before])]
-        sentences.append(
-            sentence(f"from there {agreeing(remaining, 'continue')} to {time.phrase(before)}")
-        )
+        elif now == len(counts) - 1:
+            remaining = agreeing([names[code] for code in np.flatnonzero(counts[now])], "continue")
+            sentences.append(sentence(f"from there {remaining} to {time.phrase(now)}"))
     return " ".join(sentences)
 
 
@@ -109,14 +102,14 @@ def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
     return text
 
 
-def _events(counts: np.ndarray, names: Sequence[str], before: int, now: int) -> list[str]:
-    old, new = counts[before], counts[now]
+def _events(counts: np.ndarray, names: Sequence[str], now: int) -> list[str]:
+    old, new = counts[now - 1], counts[now]
     fresh = (new > 0) & ~counts[:now].any(axis=0)
     events = [_arrivals(new, names, np.flatnonzero(fresh))] if fresh.any() else []
     for code in np.flatnonzero((new > 0) & ~fresh):
         if not old[code]:
             events.append(f"{names[code]} is seen again ({_size(new, code)})")
-        elif _changed(old, new, code):
+        elif new[code] < new.sum() and _changed(old, new, code):
             was, share = old[code] / old.sum(), new[code] / new.sum()
             verb = "grows" if share > was else "shrinks"
             events.append(f"{names[code]} {verb} from {percent(was)} to {percent(share)}")

@@ -6,13 +6,18 @@ from scipy.optimize import linear_sum_assignment
 from cellstory.lineage.course import Course
 from cellstory.lineage.scores import contingency
 
+# A resample has so many cells of a time point, drawn from the first `POOL` of its shuffled rows,
+# so that its cost does not grow with the data.
+CELLS = 1000
+POOL = 5000
+
 _FOLDS = 5
 # With fewer samples than this, leaving one out would leave too little of the time point.
 _FEWEST_SAMPLES = 3
 
 
 def draws(
-    course: Course, count: int, seed: int, cap: int | None = None, *, only: int | None = None
+    course: Course, count: int, seed: int, cap: int = CELLS, *, only: int | None = None
 ) -> list[list[np.ndarray]]:
     """For each resample and time point (or `only` that one), sorted positions in `course.rows[t]`.
 
@@ -23,12 +28,12 @@ def draws(
     columns = []
     for index in range(len(course.rows)) if only is None else [only]:
         generator = np.random.default_rng([seed, index])
-        units = _units(course, course.rows[index])
+        units = _units(course, course.rows[index][:POOL])
         column = []
         for draw in range(count):
             if draw % _FOLDS == 0:
-                folds = generator.permutation(max(units.max(initial=0) + 1, _FOLDS)) % _FOLDS
-            kept = np.flatnonzero(folds[units] != draw % _FOLDS)
+                folds = generator.permutation(max(units.max() + 1, _FOLDS)) % _FOLDS
+            kept = np.flatnonzero((folds[units] != draw % _FOLDS) | (len(units) < _FOLDS))
             column.append(np.sort(generator.permutation(kept)[:cap]))
         columns.append(column)
     return [list(draw) for draw in zip(*columns, strict=True)]

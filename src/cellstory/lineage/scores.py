@@ -8,7 +8,7 @@ import numpy as np
 # A candidate story: the index of its reference time point, and its number of clusters.
 Candidate = tuple[int, int]
 
-_NEIGHBOUR_CELLS = 1000
+_NEIGHBOUR_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Score:
 
 def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Cells with each pair of labels, which are numbered from 0."""
-    rows, columns = int(first.max(initial=0)) + 1, int(second.max(initial=0)) + 1
+    rows, columns = int(first.max()) + 1, int(second.max()) + 1
     pairs = first.astype(np.intp) * columns + second
     return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
 
@@ -102,8 +102,7 @@ def reach(points: Sequence[np.ndarray]) -> np.ndarray:
     classifier trained on the reference is extrapolating. `points` holds (cells, features).
     """
     points = [
-        values[:: max(1, -(-len(values) // _NEIGHBOUR_CELLS))].astype(np.float64)
-        for values in points
+        values[:: -(-len(values) // _NEIGHBOUR_CELLS)].astype(np.float64) for values in points
     ]
     result = np.eye(len(points))
     for time, values in enumerate(points):
@@ -112,7 +111,7 @@ def reach(points: Sequence[np.ndarray]) -> np.ndarray:
         rank = max(len(values) // 20, 1)
         radius = np.partition(squared_distances(values, values), rank, axis=1)[:, rank]
         for index, reference in enumerate(points):
-            if index != time and len(reference):
+            if index != time:
                 apart = squared_distances(values, reference).min(axis=1)
                 ratio = np.divide(radius, apart, out=np.ones(len(values)), where=apart > radius)
                 result[index, time] = np.sqrt(ratio).mean()

@@ -1,18 +1,22 @@
 """Builds and scores every candidate story of a time course, on arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cellstory import parallel
-from cellstory.lineage.kmeans import by_size
+from cellstory.lineage.features import Profiles
 from cellstory.lineage.learners import cluster, seeded
 from cellstory.lineage.scores import Candidate, Score, reach, score
 from cellstory.lineage.settling import close_gaps, group_means, settle
 from cellstory.lineage.silhouettes import silhouettes
+from cellstory.lineage.states import states_of
 from cellstory.lineage.transfer import Machine, transfer
+
+_RESAMPLE_TRAINING_CELLS = 500
+_FEWEST_TRAINING_CELLS = 20  # of each cluster, where it has so many
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,12 @@ class Method:
         """
         return self.own == "states" and self.clusterer == "kmeans"
 
+    def for_resample(self, number: int) -> "Method":
+        """With another seed, and quick: averaging over resamples removes the luck of the seed."""
+        seed = int(np.random.default_rng([self.seed, number]).integers(2**31))
+        cells = self.training_cells and _RESAMPLE_TRAINING_CELLS
+        return replace(self, seed=seed, thorough=False, training_cells=cells)
+
     def cluster(self, values: np.ndarray, ks: Sequence[int]) -> dict[int, np.ndarray]:
         """The clusters of `values` (cells, features), for each k that can be had."""
         return cluster(values, ks, self.clusterer, self.seed, thorough=self.thorough)
@@ -56,13 +66,14 @@ class Search:
     reach: np.ndarray
 
 
-def search(
-    points: Sequence[np.ndarray], states: Sequence[np.ndarray] | None, method: Method
-) -> Search:
-    """Tries every time point, given as (cells, features), as the reference, with every k.
+def search(points: Sequence[np.ndarray], profiles: Sequence[Profiles], method: Method) -> Search:
+    """Tries every time point as the reference, with every k.
 
-    `states` labels the cells of each time point, where `method.own` is "states".
+    `points` holds each time point's (cells, features), and `profiles` the same cells' log values.
     """
+    states = None
+    if method.own == "states":
+        states = parallel.run(states_of, profiles, shared=(method.seed,), what="Finding states")
     references = parallel.run(
         _from_reference,
         range(len(points)),
@@ -79,7 +90,7 @@ def search(
     if method.own == "predicted":
         return Search(classes, score(classes, None, reach=weights), None, nearness)
     targets = [target for target, _ in references]
-    own = tuple(int(target.max(initial=0)) + 1 for target in targets)
+    own = tuple(int(target.max()) + 1 for target in targets)
     scores = score(classes, own, targets=targets if method.guarded else None, reach=weights)
     return Search(classes, scores, own, nearness)
 
@@ -88,8 +99,8 @@ def classify(
     reference: np.ndarray, clusterings: Sequence[np.ndarray], cells: np.ndarray, method: Method
 ) -> np.ndarray:
     """(clusterings, cells) labels from a classifier trained on each clustering of the reference."""
-    if not (len(clusterings) and len(cells)):
-        return np.empty((len(clusterings), len(cells)), np.int8)
+    if not clusterings:
+        return np.empty((0, len(cells)), np.int8)
     if method.training_cells is not None and len(reference) > method.training_cells:
         taught = _training_rows(clusterings, method.training_cells, method.seed)
         reference, clusterings = reference[taught], [labels[taught] for labels in clusterings]
@@ -107,8 +118,8 @@ def _from_reference(
     found = method.cluster(values, range(2, method.largest_k + 1))
     own = np.zeros(len(values), np.int8)
     if states is not None:
-        own = by_size(states[index])
-        if method.takes_states and (k := int(own.max(initial=0)) + 1) in found:
+        own = states[index]
+        if method.takes_states and (k := int(own.max()) + 1) in found:
             found[k] = own.astype(np.int8)
     elif found and method.own == "silhouette":
         scores = silhouettes(values, list(found.values()), method.seed)
@@ -139,5 +150,8 @@ def _training_rows(clusterings: Sequence[np.ndarray], most: int, seed: int) -> n
     chosen = [order[:most]]
     for labels in clusterings:
         shuffled = labels[order]
-        chosen += [order[shuffled == label][:20] for label in range(int(labels.max()) + 1)]
+        chosen += [
+            order[shuffled == label][:_FEWEST_TRAINING_CELLS]
+            for label in range(int(labels.max()) + 1)
+        ]
     return np.unique(np.concatenate(chosen))

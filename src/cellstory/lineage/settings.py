@@ -34,14 +34,16 @@ def checked_k(k: Any) -> Any:
     return tuple(sorted(ks))
 
 
-def check_numbers(gamma: Any, resamples: Any) -> None:
-    """Refuses a bandwidth or a number of resamples that cannot be used."""
+def check_numbers(gamma: Any, resamples: Any, seed: Any) -> None:
+    """Refuses a bandwidth, a number of resamples or a seed that cannot be used."""
     if gamma not in (None, "median") and not (
         isinstance(gamma, Real) and 0 < float(gamma) < np.inf
     ):
         raise InputError(f'gamma is {gamma!r}; give a positive number or "median".')
     if not (isinstance(resamples, Integral) and 0 <= int(resamples) <= MAX_RESAMPLES):
         raise InputError(f"resamples is {resamples!r}; give a number from 0 to {MAX_RESAMPLES:,}.")
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+        raise InputError(f"seed is {seed!r}; give a whole number from 0 to 2**32 - 1.")
 
 
 def own_clusters(k: Any, time: TimePoints, paper: bool) -> str | tuple[int, ...]:
@@ -65,7 +67,7 @@ def machine(points: Sequence[np.ndarray], gamma: float | str | None, paper: bool
     if gamma == "median":
         gamma = _PAPER_SCALE / _median_squared_distance(points)
     # With a kernel this wide, C = 1 would hand a small cluster's cells to its large neighbour.
-    return Machine(float(gamma), 1.0) if paper else Machine(float(gamma), 10.0, "balanced")
+    return Machine(float(gamma), 1.0) if paper else Machine(float(gamma), 10.0, balanced=True)
 
 
 def _count(k: Any, least: int) -> int:

@@ -61,7 +61,7 @@ def close_gaps(
     for time in (*range(reference - 1, -1, -1), *range(reference + 1, len(classes))):
         inner = time + 1 if time < reference else time - 1
         here, there = (np.bincount(classes[each], minlength=count) for each in (time, inner))
-        expected = here / max(here.sum(), 1) * there.sum()
+        expected = here / here.sum() * there.sum()
         skipping = np.flatnonzero((there == 0) & (expected >= _TOO_MANY_TO_MISS))
         ending = np.flatnonzero((here == 0) & (there > 0))
         if skipping.size and ending.size:

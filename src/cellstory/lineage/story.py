@@ -17,7 +17,7 @@ from cellstory.lineage.audit import Audit, audit, minorities
 from cellstory.lineage.contrast import contrast
 from cellstory.lineage.course import Course
 from cellstory.lineage.naming import Named
-from cellstory.lineage.ranking import recurrence
+from cellstory.lineage.recurrence import recurrence
 from cellstory.lineage.tables import dated
 from cellstory.lineage.words import counted, letters
 
@@ -123,9 +123,9 @@ class Story(Named):
 
     @property
     def outlier_time(self) -> Any:
-        """The first time point at which a lineage appears as a minority, or None."""
+        """The first time point at which a lineage is a minority, or None."""
         for time, counts in enumerate(self._counts):
-            if (minorities(counts) & ~self._counts[:time].any(axis=0)).any():
+            if minorities(counts).any():
                 return self.course.time.values[time]
         return None
 
@@ -214,7 +214,9 @@ class Story(Named):
     def _recurrence(self, rows: np.ndarray) -> np.ndarray:
         method, own = self.discovery.method, self.discovery.search.own
         by_states = method.takes_states and own is not None and own[self._reference] == self.k
-        return recurrence(self.course, method, self._reference, by_states, self.codes, rows)
+        return recurrence(
+            self.course, method, self._reference, self.codes, rows, by_states=by_states
+        )
 
 
 def _take(names: tuple[str, ...], codes: np.ndarray) -> pl.Series:

@@ -20,16 +20,17 @@ _ROUNDING = 4e-6
 
 @dataclass(frozen=True)
 class Machine:
-    """The settings of the SVM, in scikit-learn's terms."""
+    """The settings of the SVM: scikit-learn's gamma, C and class_weight="balanced"."""
 
     gamma: float
     penalty: float
-    class_weight: str | None = None
+    balanced: bool = False
 
 
 def kernel(first: np.ndarray, second: np.ndarray, gamma: float) -> np.ndarray:
     """exp(-gamma * squared distance), (len(first), len(second)), in the inputs' precision."""
-    values = (first * (2 * gamma)) @ second.T
+    values = first @ second.T
+    values *= 2 * gamma
     values -= gamma * np.einsum("ij,ij->i", first, first)[:, None]
     values -= gamma * np.einsum("ij,ij->i", second, second)
     return np.exp(values, out=values)
@@ -82,17 +83,22 @@ def _fit(
     from sklearn.svm import SVC
 
     shared = len(reference) <= _LARGEST_KERNEL
-    values = kernel(reference, reference, machine.gamma) if shared else reference
+    values = reference
+    if shared:
+        values = kernel(reference, reference, machine.gamma)
+        np.fill_diagonal(values, 1)  # exactly, as in libsvm, whose first steps are ties
     weights, intercepts = [], []
     for labels in clusterings:
+        # The same as class_weight, whose checks take longer than the fit of a small reference.
+        sizes = np.bincount(labels)
+        weight = len(labels) / (np.count_nonzero(sizes) * sizes[labels])
         with config_context(assume_finite=True, skip_parameter_validation=True):
             fitted = SVC(
                 kernel="precomputed" if shared else "rbf",
                 gamma=machine.gamma,
                 C=machine.penalty,
-                class_weight=machine.class_weight,
                 random_state=0,
-            ).fit(values, labels)
+            ).fit(values, labels, weight if machine.balanced else None)
         count = len(fitted.classes_)
         # scikit-learn reverses libsvm's signs when there are two classes.
         sign = -1 if count == 2 else 1
