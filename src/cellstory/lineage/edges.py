@@ -1,8 +1,8 @@
 """Links the states of one time point to those of the time point before.
 
-A descendant keeps what set its parent apart from the other states, though often less strongly. So
-each cell goes to the parent whose distinguishing genes it resembles most. Nothing makes a parent
-have children, or as many cells as they have.
+A descendant keeps what set its parent apart from the other states, though often less strongly (its
+persistence), and all cells may shift together. Each cell goes to the parent that is nearest once
+both are allowed for. Nothing makes a parent have children, or as many cells as they have.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,9 @@ _CELLS = 150  # of a state; its mean is then known far better than it is kept ov
 _GENES = 1000
 _TRUSTED_CELLS = 20  # a smaller state counts less towards the centre of its time point
 _STANDARD_ERRORS = 3
-_SHIFT_STEPS = 3
-_PERSISTENCE = 0.5  # of a parent's distinction, that its children are expected to keep
+_FITTING_STEPS = 3
+_USUAL_PERSISTENCE = 0.6
+_LEAST_PERSISTENCE = 0.3
 _SECOND_PARENT = 1 / 3  # of a child's cells
 _ORPHAN_COSINE = 0.35
 _ORPHAN_DISTANCE = 2.0  # times as far from its nearest parent as the other children are
@@ -99,17 +100,20 @@ def _weights(
     children, children_noise = _means(after, new_labels)
     trust = np.minimum(np.bincount(old_labels), _TRUSTED_CELLS).astype(np.float32)
     origin = trust @ parents / trust.sum()
-    parents, children = _denoised(parents - origin, parents_noise), children - origin
-    directions = parents / (np.linalg.norm(parents, axis=1, keepdims=True) + 1e-12)
+    parents, children = parents - origin, children - origin
+    # One weight a gene for all parents, since weights of their own would favour the large ones.
+    parents *= _beyond_chance(parents, parents_noise).max(axis=0)
 
-    shift = _shift(parents, directions, children)
-    votes = (after @ directions.T - (origin + shift) @ directions.T).argmax(axis=1)
+    shift, persistence = _change(parents, children)
+    votes = _nearest(after - (origin + shift), persistence * parents)
     shares = np.zeros((len(children), len(parents)))
     np.add.at(shares, (new_labels, votes), 1)
     shares /= shares.sum(axis=1, keepdims=True)
     main = shares.argmax(axis=1)
     kept = (shares > _SECOND_PARENT) | (np.arange(len(parents)) == main[:, None])
-    kept[_orphans(parents[main], _denoised(children - shift, children_noise))] = False
+    children -= shift
+    children *= _beyond_chance(children, children_noise)
+    kept[_orphans(persistence * parents[main], children)] = False
     return shares * kept
 
 
@@ -121,28 +125,37 @@ def _means(values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return means, np.maximum(within, 0) / max(len(labels) - len(sizes), 1) / sizes[:, None]
 
 
-def _denoised(differences: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Differences within chance become 0; else a small state would be mostly noise."""
-    return differences * np.maximum(1 - _STANDARD_ERRORS**2 * noise / (differences**2 + 1e-12), 0)
+def _beyond_chance(differences: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """From 0 for a difference within chance, to 1 for one far beyond it."""
+    return np.maximum(1 - _STANDARD_ERRORS**2 * noise / (differences**2 + 1e-12), 0)
 
 
-def _shift(parents: np.ndarray, directions: np.ndarray, children: np.ndarray) -> np.ndarray:
-    """What all cells underwent between the time points, whether by age or by batch.
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (points @ centres.T - 0.5 * np.square(centres).sum(axis=1)).argmax(axis=1)
 
-    The difference of the two means would do only if every lineage went on. So it is found from the
-    children and their parents, in turn with those, starting once from none and once from that.
+
+def _change(parents: np.ndarray, children: np.ndarray) -> tuple[np.ndarray, float]:
+    """The shift and the persistence in: child = shift + persistence * parent.
+
+    The difference of the two time points' means is the shift only if every lineage goes on. So the
+    two are fitted in turn with each child's parent, once from no shift and once from that one.
     """
     outcomes = []
     for shift in (np.zeros_like(children[0]), children.mean(axis=0)):
-        for _ in range(_SHIFT_STEPS):
-            own = parents[((children - shift) @ directions.T).argmax(axis=1)]
-            shift = (children - own).sum(axis=0) / (len(children) + 1)
-        outcomes.append(((children - _PERSISTENCE * own).var(axis=0).sum(), shift))
-    return min(outcomes, key=lambda outcome: outcome[0])[1]
+        persistence = _USUAL_PERSISTENCE
+        for _ in range(_FITTING_STEPS):
+            own = parents[_nearest(children - shift, persistence * parents)]
+            slope = np.vdot(children - shift, own) / (np.vdot(own, own) + 1e-12)
+            persistence = float(np.clip(slope, _LEAST_PERSISTENCE, 1))
+            # Counting one more child that did not move keeps an only child from fitting anywhere.
+            shift = (children - persistence * own).sum(axis=0) / (len(children) + 1)
+        misfit = (children - _USUAL_PERSISTENCE * own).var(axis=0).sum()
+        outcomes.append((misfit, shift, persistence))
+    return min(outcomes, key=lambda outcome: outcome[0])[1:]
 
 
 def _orphans(parents: np.ndarray, children: np.ndarray) -> np.ndarray:
-    """The children that are both unlike their best parent (row by row) and unusually far from it."""
+    """The children that are unlike their best parent (row by row), and unusually far from it."""
     lengths = np.linalg.norm(parents, axis=1) * np.linalg.norm(children, axis=1)
     unlike = (parents * children).sum(axis=1) < _ORPHAN_COSINE * lengths
     if unlike.all():
