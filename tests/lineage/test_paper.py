@@ -95,6 +95,10 @@ def test_the_audit_finds_that_the_main_split_follows_detection(searched):
     assert story.agreement("lineage")["ari"].mean() == pytest.approx(0.13, abs=0.02)
 
 
+def test_a_lineage_that_the_authors_left_unlabelled_gets_no_name(searched):
+    assert searched.best.name(column="lineage").label_order[:2] == ("A", "trophectoderm")
+
+
 def test_the_fast_path_equals_a_plain_loop(embryo):
     ks = (2, 3, 4)
     found = cs.discover(embryo, "time", k=ks, recipe="paper", clusterer=KMeans(n_init=2), seed=3)

@@ -99,7 +99,7 @@ class Audit:
 
     @cached_property
     def _members(self) -> dict[tuple[int, int], np.ndarray]:
-        """The input rows of each (time point, code)."""
+        """The input rows of each (time point, code), in the course's random order."""
         members = {}
         for time, rows in enumerate(self._course.rows):
             codes = self._codes[rows]
@@ -110,7 +110,7 @@ class Audit:
     @cached_property
     def _splits(self) -> pl.DataFrame:
         rows = []
-        chosen = {key: _spread(cells, _CELLS_COMPARED) for key, cells in self._members.items()}
+        chosen = {key: cells[:_CELLS_COMPARED] for key, cells in self._members.items()}
         for variable, values, auroc in self._variables():
             known = {key: values[cells][~np.isnan(values[cells])] for key, cells in chosen.items()}
             for time, *codes in self._pairs:
@@ -151,7 +151,7 @@ class Audit:
             groups += [(time, int(code)) for code in np.flatnonzero(minorities(counts))]
         if not groups:
             return pl.DataFrame(schema=_OUTLIERS)
-        followed = [_spread(self._members[group], _CELLS_FOLLOWED) for group in groups]
+        followed = [self._members[group][:_CELLS_FOLLOWED] for group in groups]
         ends = np.cumsum([len(rows) for rows in followed])
         shares = np.split(self._recurrence(np.concatenate(followed)), ends[:-1])
         table = []
@@ -159,7 +159,8 @@ class Audit:
             rows = self._members[time, code]
             sizes = self._sample_sizes(rows)
             samples = (len(sizes), int(sizes.max())) if len(sizes) else (None, None)
-            table.append((time, self._names[code], len(rows), *samples, float(np.nanmean(share))))
+            recurrence = pl.Series(share, nan_to_null=True).mean()
+            table.append((time, self._names[code], len(rows), *samples, recurrence))
         return pl.DataFrame(table, _OUTLIERS, orient="row")
 
     def _sample_sizes(self, rows: np.ndarray) -> np.ndarray:
@@ -185,11 +186,7 @@ def audit(
     pairs
         The splits to examine, as (time point, code, code).
     recurrence
-        Gives, for some input rows, the share of resamples in which each keeps its label.
+        Gives, for some input rows, the share of resamples in which each keeps its label,
+        or NaN for a cell that no resample held.
     """
     return Audit(course, codes, tuple(names), tuple(pairs), recurrence)
-
-
-def _spread(rows: np.ndarray, most: int) -> np.ndarray:
-    """At most so many rows, evenly spaced."""
-    return rows[:: -(-len(rows) // most)]

@@ -10,12 +10,15 @@ _CELLS = 1000  # of each set: enough to rank genes by a difference of means
 
 
 def contrast(source: Expression, inside: np.ndarray, outside: np.ndarray, n: int) -> pl.DataFrame:
-    """gene, contrast: the `n` largest differences of mean log value, in either direction."""
+    """gene, contrast: the `n` largest differences of mean log value, in either direction.
+
+    The rows come in a random order, so that the first can stand for the rest.
+    """
     if not (len(inside) and len(outside)):
         return pl.DataFrame(schema={"gene": str, "contrast": float})
     codes = np.full(source.shape[0], -1)
     for code, rows in enumerate((inside, outside)):
-        codes[rows[:: -(-len(rows) // _CELLS)]] = code
+        codes[rows[:_CELLS]] = code
     summed = moments(source, codes, 2)
     first, second = summed.sums[:, 0] / summed.sizes[:, None]
     table = pl.DataFrame({"gene": source.genes.names.tolist(), "contrast": first - second})

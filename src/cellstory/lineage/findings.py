@@ -32,9 +32,9 @@ def about_splits(splits: pl.DataFrame, time: TimePoints) -> list[str]:
     for pair in pairs[:_TOLD]:
         best, *others = _strongest_first(pair.partition_by("variable"))
         text = f"{_spoken(best['variable'][0])} alone separates {best['first'][0]} from "
-        text += f"{best['second'][0]} {_where(best, time)}"
+        text += f"{best['second'][0]}{_evidence(best, time)}"
         for other in others:
-            text += f"; so does {_spoken(other['variable'][0])} {_where(other, time)}"
+            text += f"; so does {_spoken(other['variable'][0])}{_evidence(other, time)}"
         sentences.append(sentence(text))
     if rest := pairs[_TOLD:]:
         sentences.append(f"The audit lists {counted(len(rest), 'more such pair')}.")
@@ -49,15 +49,15 @@ def about_outliers(outliers: pl.DataFrame, time: TimePoints, samples: Sequence[i
     """Tells the earliest minorities. `samples` is the number of samples of each time point."""
     sentences = []
     for index, label, cells, sources, largest, recurrence in outliers.head(_TOLD).iter_rows():
-        text = f"{when(time, index)}, {label} is a minority of {counted(cells, 'cell')}"
+        text = f"The minority {label}{_where(label, [index], time)} has {counted(cells, 'cell')}"
         if sources is not None:
             text += f" from {sources:,} of {counted(samples[index], 'sample')}"
             if sources > 1 and 2 * largest > cells:
                 text += f", {largest:,} of them from one"
-        text += (
-            f"; {'they recur' if cells > 1 else 'it recurs'} in {percent(recurrence)} of resamples"
-        )
-        sentences.append(sentence(text + (", too few to rely on" if recurrence < 0.5 else "")))
+        if recurrence is not None:
+            text += f"; {'they recur' if cells > 1 else 'it recurs'} in {percent(recurrence)} of "
+            text += "resamples, too few to rely on" if recurrence < 0.5 else "resamples"
+        sentences.append(f"{text}.")
     if rest := len(outliers[_TOLD:]):
         sentences.append(f"The audit lists {counted(rest, 'more such group')}.")
     return sentences
@@ -67,10 +67,19 @@ def _strongest_first(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:
     return sorted(tables, key=lambda table: -table["auroc"].to_numpy().sum())
 
 
-def _where(rows: pl.DataFrame, time: TimePoints) -> str:
-    indices, areas = rows["time"].to_list(), rows["auroc"].to_numpy()
+def _evidence(rows: pl.DataFrame, time: TimePoints) -> str:
+    areas = rows["auroc"].to_numpy()
     span = " to ".join(dict.fromkeys(f"{area:.2f}" for area in (areas.min(), areas.max())))
-    return f"{when(time, indices[0]).split()[0]} {times(time, indices)} (AUROC {span})"
+    return f"{_where(rows['first'][0], rows['time'].to_list(), time)} (AUROC {span})"
+
+
+def _where(label: str, indices: list[int], time: TimePoints) -> str:
+    """As in " at E5 and E6"; nothing for a state of a tree, whose name says so already."""
+    if len(indices) == 1 and time.phrase(indices[0]) in label:
+        return ""
+    text = times(time, indices)
+    spans = " to " in text and " and " not in text
+    return f" {'from' if spans else when(time, indices[0]).split()[0]} {text}"
 
 
 def _spoken(variable: str) -> str:

@@ -15,7 +15,7 @@ _RESTARTS = 10
 _QUICK_RESTARTS = 3
 _MOST_RESTARTS = 200
 _SMALL = 1000  # cells
-_GRAPH_AXES = 30
+_GRAPH_AXES = 10  # Seurat's default; more where more clusters are sought
 _RESOLUTIONS = (1e-3, 30.0)
 _BISECTIONS = 10
 
@@ -115,7 +115,7 @@ def _swapped(values: np.ndarray, ks: Sequence[int], clusterer: Any, seed: int) -
 def _leiden(values: np.ndarray, ks: Sequence[int], seed: int) -> list[np.ndarray]:
     """Leiden clusterings, the resolution bisected to reach each k."""
     centred = values - values.mean(axis=0)
-    graph = neighbour_graph(centred @ principal_axes(centred, _GRAPH_AXES)[1])
+    graph = neighbour_graph(centred @ principal_axes(centred, max(_GRAPH_AXES, *ks))[1])
     scanned: dict[float, np.ndarray] = {}
     for k in ks:
         low, high = _RESOLUTIONS

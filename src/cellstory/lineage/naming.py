@@ -18,8 +18,8 @@ from cellstory.errors import InputError, examples
 from cellstory.lineage.agreement import UNLABELLED, agreement, labelled
 from cellstory.lineage.course import Course
 
-_WEAKEST_MARKERS = 1 / 3
-_LEAST_TURNOUT = 0.2
+_WEAKEST_MARKERS = 1 / 3  # of the way from the lowest group to the highest
+_LEAST_TURNOUT = 0.5  # of the share of all cells that have a label
 
 
 class Named(Labelling, ABC):

@@ -30,7 +30,7 @@ _RIVALS_TOLD = 3
 
 def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
     """What appears, grows, shrinks and vanishes. `counts` is (time points, lineages)."""
-    codes = np.flatnonzero(counts[0])
+    codes = _indices(counts[0])
     opening = f"{counted(len(codes), 'lineage', spelled=True)} {when(time, 0)}"
     sizes = f" ({_size(counts[0], *codes)})" if len(codes) > 1 else ""
     sentences = [sentence(f"{opening}: {listing(names[code] for code in codes)}{sizes}")]
@@ -38,7 +38,7 @@ def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
         if events := _events(counts, names, now):
             sentences.append(sentence(f"{when(time, now)}, {'; '.join(events)}"))
         elif now == len(counts) - 1:
-            remaining = agreeing([names[code] for code in np.flatnonzero(counts[now])], "continue")
+            remaining = agreeing([names[code] for code in _indices(counts[now])], "continue")
             sentences.append(sentence(f"from there {remaining} to {time.phrase(now)}"))
     return " ".join(sentences)
 
@@ -105,15 +105,15 @@ def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
 def _events(counts: np.ndarray, names: Sequence[str], now: int) -> list[str]:
     old, new = counts[now - 1], counts[now]
     fresh = (new > 0) & ~counts[:now].any(axis=0)
-    events = [_arrivals(new, names, np.flatnonzero(fresh))] if fresh.any() else []
-    for code in np.flatnonzero((new > 0) & ~fresh):
+    events = [_arrivals(new, names, _indices(fresh))] if fresh.any() else []
+    for code in _indices((new > 0) & ~fresh):
         if not old[code]:
             events.append(f"{names[code]} is seen again ({_size(new, code)})")
         elif new[code] < new.sum() and _changed(old, new, code):
             was, share = old[code] / old.sum(), new[code] / new.sum()
             verb = "grows" if share > was else "shrinks"
             events.append(f"{names[code]} {verb} from {percent(was)} to {percent(share)}")
-    gone = np.flatnonzero((old > 0) & (new == 0))
+    gone = _indices((old > 0) & (new == 0))
     if vanished := [names[code] for code in gone if not counts[now:, code].any()]:
         events.append(agreeing(vanished, "vanish"))
     if missed := [names[code] for code in gone if counts[now:, code].any()]:
@@ -121,7 +121,7 @@ def _events(counts: np.ndarray, names: Sequence[str], now: int) -> list[str]:
     return events
 
 
-def _arrivals(counts: np.ndarray, names: Sequence[str], codes: np.ndarray) -> str:
+def _arrivals(counts: np.ndarray, names: Sequence[str], codes: list[int]) -> str:
     kind = "minor new" if minorities(counts)[codes].all() else "new"
     who, size = listing(names[code] for code in codes), _size(counts, *codes)
     if len(codes) == 1:
@@ -129,7 +129,7 @@ def _arrivals(counts: np.ndarray, names: Sequence[str], codes: np.ndarray) -> st
     return f"{number(len(codes))} {kind} lineages, {who}, appear ({size})"
 
 
-def _size(counts: np.ndarray, *codes: Any) -> str:
+def _size(counts: np.ndarray, *codes: int) -> str:
     return f"{listing(f'{counts[code]:,}' for code in codes)} of {counted(counts.sum(), 'cell')}"
 
 
@@ -139,3 +139,7 @@ def _changed(old: np.ndarray, new: np.ndarray, code: int) -> bool:
     error = np.sqrt(pooled * (1 - pooled) * (1 / old.sum() + 1 / new.sum()))
     large = high - low >= _SHARE_STEP or high >= 2 * low
     return bool(large and high - low > _STANDARD_ERRORS * error)
+
+
+def _indices(values: np.ndarray) -> list[int]:
+    return np.flatnonzero(values).tolist()

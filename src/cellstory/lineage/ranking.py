@@ -28,7 +28,7 @@ def ranking(
     """
     scores = np.array([_ars(whole, candidates)])
     if not resamples:
-        unknown = dict.fromkeys(("support", "low", "high"), pl.lit(None, float))
+        unknown = dict.fromkeys(("support", "low", "high"), pl.lit(None, pl.Float64))
         return _table(candidates, scores, scores[0]).with_columns(**unknown)
 
     items = list(enumerate(draws(course, resamples, method.seed)))

@@ -9,7 +9,7 @@ from cellstory.lineage.resampling import POOL, draws, rename_like
 from cellstory.lineage.search import Method, classify
 from cellstory.lineage.states import states_of
 
-_RESAMPLES = 20
+_RESAMPLES = 10
 
 
 def recurrence(

@@ -68,7 +68,8 @@ def score(
     for time, k in sorted(classes):
         offered.setdefault(time, []).append(k)
 
-    concords, judges = {}, {}
+    concords: dict[Candidate, np.ndarray] = {}
+    judges: dict[Candidate, list[Candidate]] = {}
     for candidate, predicted in classes.items():
         row = np.full(len(predicted), np.nan)
         judges[candidate] = []

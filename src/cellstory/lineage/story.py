@@ -18,7 +18,7 @@ from cellstory.lineage.contrast import contrast
 from cellstory.lineage.course import Course
 from cellstory.lineage.naming import Named
 from cellstory.lineage.recurrence import recurrence
-from cellstory.lineage.tables import dated
+from cellstory.lineage.tables import dated, named_codes
 from cellstory.lineage.words import counted, letters
 
 if TYPE_CHECKING:
@@ -140,8 +140,10 @@ class Story(Named):
         rows, samples = np.sort(rows[minor]), self.course.samples
         table = {"cell": self.source.cells[rows], "lineage": self._names(self.codes[rows])}
         if samples is not None:
-            table["sample"] = _take(samples.names, samples.codes[rows])
-        table["recurrence"] = pl.Series(self._recurrence(rows) if len(rows) else [], dtype=float)
+            table["sample"] = named_codes(samples.names, samples.codes[rows])
+        table["recurrence"] = pl.Series(
+            self._recurrence(rows) if len(rows) else [], dtype=pl.Float64
+        )
         return pl.DataFrame(table).hstack(self.course.technical[rows])
 
     def contrast(self, time: Any, n: int = 40) -> pl.DataFrame:
@@ -175,7 +177,7 @@ class Story(Named):
         else:
             reference = self.course.time.phrase(self._reference)
             raise InputError(f"The {len(rows):,} cells of {reference} do not divide into {k}.")
-        return _take(letters(k), parts).alias("part")
+        return named_codes(letters(k), parts).alias("part")
 
     def split(self) -> pl.DataFrame:
         """lineage, part, cells: how the reference's clusters divide at k + 1 (Figure 4).
@@ -204,7 +206,7 @@ class Story(Named):
         return np.array([np.bincount(self.codes[r], minlength=self.k) for r in self.course.rows])
 
     def _names(self, codes: np.ndarray) -> pl.Series:
-        return _take(self.label_order, codes)
+        return named_codes(self.label_order, codes)
 
     def _minority(self, time: Any) -> tuple[np.ndarray, np.ndarray]:
         index = self.course.time.index(time)
@@ -217,7 +219,3 @@ class Story(Named):
         return recurrence(
             self.course, method, self._reference, self.codes, rows, by_states=by_states
         )
-
-
-def _take(names: tuple[str, ...], codes: np.ndarray) -> pl.Series:
-    return pl.Series([*names, None], dtype=pl.String).gather(codes.astype(int) % (len(names) + 1))
