@@ -1,7 +1,7 @@
 """A time course made ready for `discover` and `trace`: usable cells, chosen genes, features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -53,13 +53,8 @@ class Course:
     @cached_property
     def features(self) -> np.ndarray:
         """(input rows, d) float32, one space for all time points; zeros for unusable cells."""
-        if self.recipe == "paper":
-            blocks = [part.values.toarray() for part in self.profiles]
-        else:
-            cells = _FEATURE_CELLS // len(self.rows)
-            blocks = coordinates(
-                self.profiles, genes=_FEATURE_GENES, axes=_FEATURE_AXES, cells=cells, fewest_axes=2
-            )
+        paper = self.recipe == "paper"
+        blocks = [part.values.toarray() if paper else part.points for part in self.profiles]
         features = np.zeros((self.source.shape[0], blocks[0].shape[1]), np.float32)
         for rows, block in zip(self.rows, blocks, strict=True):
             features[rows] = block
@@ -93,6 +88,8 @@ def prepare(
         total = _PAPER_TOTAL if recipe == "paper" else found.typical_depth
     codes = np.zeros(source.shape[0], np.int32) if samples is None else samples.codes
     rows, profiles = found.profiles(chosen, total, codes, seed)
+    if recipe == "default":
+        profiles = _placed(profiles)
 
     selected = np.isin(np.arange(len(scores)), chosen)
     genes = pl.DataFrame(
@@ -108,6 +105,15 @@ def prepare(
     notes += _steps(source, recipe, total, len(chosen), sample)
     technical = found.technical()
     return Course(source, points, samples, recipe, rows, profiles, genes, technical, tuple(notes))
+
+
+def _placed(profiles: tuple[Profiles, ...]) -> tuple[Profiles, ...]:
+    """On shared axes: a lineage recurs over time and adds up in them, and one embryo does not."""
+    cells = _FEATURE_CELLS // len(profiles)
+    points = coordinates(
+        profiles, genes=_FEATURE_GENES, axes=_FEATURE_AXES, cells=cells, fewest_axes=2
+    )
+    return tuple(replace(part, points=own) for part, own in zip(profiles, points, strict=True))
 
 
 def _refuse_empty(points: TimePoints, found: Survey) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from cellstory.lineage.features import Profiles, abundance_basis, gene_scale, gene_sums
+from cellstory.lineage.kmeans import nearest
 
 _CELLS = 150  # of a state; its mean is then known far better than it is kept over time
 _GENES = 1000
@@ -74,10 +75,10 @@ def _values(*sides: Side) -> list[np.ndarray]:
     sums = np.stack([gene_sums(side.profiles.values) for side in sides])
     scale = gene_scale(sums)
     differences = np.zeros(len(scale))
-    for side in sides:
+    for side, own in zip(sides, sums, strict=True):
         means = (_members(side.labels) @ side.profiles.values).toarray()
         # Each state counts alike, less what chance adds to the mean of a small one.
-        chance = np.mean(1 / np.bincount(side.labels)) * (side.profiles.values**2).mean(axis=0)
+        chance = np.mean(1 / np.bincount(side.labels)) * own[3] / own[0]
         differences += (means.var(axis=0) - chance) / scale**2
     genes = np.argsort(-differences.astype(np.float32), kind="stable")[:_GENES]
     basis = abundance_basis(sums.sum(axis=0)[:, genes], scale[genes])
@@ -105,7 +106,7 @@ def _weights(
     parents *= _beyond_chance(parents, parents_noise).max(axis=0)
 
     shift, persistence = _change(parents, children)
-    votes = _nearest(after - (origin + shift), persistence * parents)
+    votes = nearest(after - (origin + shift), persistence * parents)
     shares = np.zeros((len(children), len(parents)))
     np.add.at(shares, (new_labels, votes), 1)
     shares /= shares.sum(axis=1, keepdims=True)
@@ -130,10 +131,6 @@ def _beyond_chance(differences: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return np.maximum(1 - _STANDARD_ERRORS**2 * noise / (differences**2 + 1e-12), 0)
 
 
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return (points @ centres.T - 0.5 * np.square(centres).sum(axis=1)).argmax(axis=1)
-
-
 def _change(parents: np.ndarray, children: np.ndarray) -> tuple[np.ndarray, float]:
     """The shift and the persistence in: child = shift + persistence * parent.
 
@@ -144,7 +141,7 @@ def _change(parents: np.ndarray, children: np.ndarray) -> tuple[np.ndarray, floa
     for shift in (np.zeros_like(children[0]), children.mean(axis=0)):
         persistence = _USUAL_PERSISTENCE
         for _ in range(_FITTING_STEPS):
-            own = parents[_nearest(children - shift, persistence * parents)]
+            own = parents[nearest(children - shift, persistence * parents)]
             slope = np.vdot(children - shift, own) / (np.vdot(own, own) + 1e-12)
             persistence = float(np.clip(slope, _LEAST_PERSISTENCE, 1))
             # Counting one more child that did not move keeps an only child from fitting anywhere.

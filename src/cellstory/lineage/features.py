@@ -21,24 +21,32 @@ _TREND_GENES = 25
 
 @dataclass(frozen=True)
 class Profiles:
-    """Log `values` (cells, genes), `depth` covariates (cells, 3) and `samples` codes (cells,)."""
+    """Some cells of one time point.
+
+    `values` (cells, genes) are logs, `depth` (cells, 3) says how deeply each was sequenced, and
+    `samples` (cells,) are codes. `points` (cells, axes) lie on the axes of the whole course.
+    """
 
     values: sparse.csr_array
     depth: np.ndarray
     samples: np.ndarray
+    points: np.ndarray
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def take(self, cells: np.ndarray | slice) -> "Profiles":
         """These cells, in this order."""
-        return Profiles(self.values[cells], self.depth[cells], self.samples[cells])
+        return Profiles(*(part[cells] for part in vars(self).values()))
 
 
 def gene_sums(values: sparse.csr_array) -> np.ndarray:
     """(4, genes): the number of cells, of detections, and the sums of values and of squares."""
-    genes, data = values.indices.astype(np.intp), values.data.astype(np.float64)
-    sums = [np.bincount(genes, part, values.shape[1]) for part in (data > 0, data, data * data)]
+    data, ones = values.data.astype(np.float64), np.ones(values.shape[0])
+    sums = [
+        sparse.csc_array((part, values.indices, values.indptr), values.shape[::-1]) @ ones
+        for part in (np.sign(data), data, data * data)
+    ]
     return np.stack([np.full(values.shape[1], values.shape[0]), *sums])
 
 

@@ -1,5 +1,8 @@
 """Whether a gap parts two groups of cells, and joining the groups that none parts."""
 
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -27,15 +30,22 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
     fitted without it, and the cut is moved to the midpoint of the means; if that makes other
     groups than those given, the gap is 0.
     """
-    axes, strengths, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-    axes = axes[:, strengths > 1e-5 * strengths.max(initial=0)]
-    wanted, leverage = second - second.mean(), np.square(axes).sum(axis=1)
-    line = (axes @ (wanted @ axes) - leverage * wanted) / (1 - leverage)
+    if min(second.sum(), (~second).sum()) < FEWEST_CELLS or not points.shape[1]:
+        return 0.0
+    centred = points - points.mean(axis=0, dtype=np.float64)
+    scatter = centred.T @ centred
+    # The ridge keeps the line steady where there are hardly more cells than axes.
+    ridge = (scatter.trace() / len(scatter) / len(points) + 1e-12) * np.eye(len(scatter))
+    pulls = centred @ np.linalg.inv(scatter + ridge)
+    wanted, leverage = second - second.mean(), np.einsum("ij,ij->i", pulls, centred)
+    line = (pulls @ (wanted @ centred) - leverage * wanted) / (1 - leverage)
     side = second
     for _ in range(_CUT_STEPS):
-        side = line > (line[side].mean() + line[~side].mean()) / 2
-        if min(side.sum(), (~side).sum()) < 2:
+        before, side = side, line > (line[side].mean() + line[~side].mean()) / 2
+        if not 2 <= np.count_nonzero(side) <= len(side) - 2:
             return 0.0
+        if np.array_equal(side, before):
+            break
     for found, given in ((side, second), (~side, ~second)):
         if 2 * (found & given).sum() <= max(found.sum(), given.sum()):
             return 0.0
@@ -45,15 +55,38 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
 
 
 def join(
-    profiles: Profiles, points: np.ndarray, groups: list[np.ndarray], least: float
+    profiles: Profiles,
+    points: np.ndarray,
+    groups: list[np.ndarray],
+    least: float,
+    needed: Callable[[Iterable[bool]], bool] = all,
 ) -> list[np.ndarray]:
-    """Join `groups` of cells, nearest in `points` first, until neighbours have a gap of `least`."""
+    """Join `groups` of cells, nearest in `points` first, until a gap parts all neighbours.
+
+    A pair is measured in `points` and then on axes of its own, where the gap must exceed `least`.
+    Only those are free of depth, which moves each lineage in its own direction. `needed` is `all`
+    if both must show a gap, and `any` if one is enough.
+    """
+
+    def verdicts(first: np.ndarray, second: np.ndarray) -> Iterator[bool]:
+        first, second = first[:_PAIR_CELLS], second[:_PAIR_CELLS]
+        cells = np.concatenate([first, second])
+        side = np.arange(len(cells)) >= len(first)
+        shared = gap(points[cells], side)
+        yield shared > min(least, LEAST_GAP)
+        pair = profiles.take(cells)
+        if shared > 2 * LEAST_GAP:
+            # So far apart on axes that vary within samples, they differ even if no sample has both.
+            pair = replace(pair, samples=np.zeros_like(pair.samples))
+        (own,) = coordinates([pair], genes=_PAIR_GENES, axes=_PAIR_AXES, cells=len(cells))
+        yield gap(own, side) > least
+
     held = dict(enumerate(groups))
     centres = {name: points[cells].mean(axis=0) for name, cells in held.items()}
     parted = set()
     while len(held) > 1:
         for pair in _neighbours(centres):
-            if pair in parted or _parted(profiles, points, *map(held.__getitem__, pair), least):
+            if pair in parted or needed(verdicts(held[pair[0]], held[pair[1]])):
                 parted.add(pair)
                 continue
             name = max(held) + 1
@@ -73,20 +106,3 @@ def _neighbours(centres: dict[int, np.ndarray]) -> list[tuple[int, int]]:
     nearest = np.argsort(distances, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
     pairs = {(min(one, other), max(one, other)) for one, row in enumerate(nearest) for other in row}
     return [(names[i], names[j]) for i, j in sorted(pairs, key=lambda at: (distances[at], at))]
-
-
-def _parted(
-    profiles: Profiles, points: np.ndarray, first: np.ndarray, second: np.ndarray, least: float
-) -> bool:
-    if min(len(first), len(second)) < FEWEST_CELLS:
-        return False
-    first, second = first[:_PAIR_CELLS], second[:_PAIR_CELLS]
-    cells = np.concatenate([first, second])
-    side = np.arange(len(cells)) >= len(first)
-    # Depth moves each lineage in a direction of its own, so only the pair's own axes are free of
-    # it. They are costly, and not worth finding for groups that run together on the shared ones.
-    if gap(points[cells], side) < min(least, LEAST_GAP):
-        return False
-    pair = profiles.take(cells)
-    (own,) = coordinates([pair], genes=_PAIR_GENES, axes=_PAIR_AXES, cells=len(cells))
-    return gap(own, side) > least

@@ -53,9 +53,14 @@ def kmeans(
             finalists = centres[np.argsort(-explained, kind="stable")[:_FINALISTS]]
             centres, explained = _lloyd(values, _means(_members(reduced, finalists), sample)[0])
         best = explained.argmax()
-        labels = _closeness(values, centres[[best]])[0].argmax(axis=0)
+        labels = nearest(values, centres[best])
         clusterings[k] = Clustering(by_size(labels), max(total - float(explained[best]), 0.0))
     return clusterings
+
+
+def nearest(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """For each cell of `values` (cells, columns), the nearest of `centres` (k, columns)."""
+    return _closeness(values, centres[None])[0].argmax(axis=0)
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
@@ -76,15 +81,15 @@ def _seeds(values: np.ndarray, k: int, restarts: int, generator: np.random.Gener
         return np.maximum(norms[cells][..., None] + norms - 2 * products, 0)
 
     chosen = [generator.integers(len(values), size=restarts)]
-    nearest = distances(chosen[0])
+    closest = distances(chosen[0])
     for _ in range(k - 1):
-        mass = nearest.cumsum(axis=1, dtype=np.float64)
+        mass = closest.cumsum(axis=1, dtype=np.float64)
         draws = generator.random((restarts, _SEED_TRIALS)) * mass[:, -1:]
         trials = np.array([row.searchsorted(draw) for row, draw in zip(mass, draws, strict=True)])
-        outcomes = np.minimum(distances(trials), nearest[:, None])
+        outcomes = np.minimum(distances(trials), closest[:, None])
         best = outcomes.sum(axis=2).argmin(axis=1)
         chosen.append(trials[runs, best])
-        nearest = outcomes[runs, best]
+        closest = outcomes[runs, best]
     return values[np.stack(chosen, axis=1)]
 
 

@@ -1,21 +1,18 @@
 """The states of one time point, their number chosen from the data.
 
-k-means proposes groups, at the k with the best silhouette. Neighbouring groups are then joined
-unless a gap parts them, so one population stays one. Each group that remains is examined again on
-its own genes and axes, which finds rare states, and sisters among many others.
+k-means proposes groups on the axes that all time points share, at the k with the best silhouette.
+Neighbouring groups are then joined unless a gap parts them, so one population stays one. Each group
+that remains is examined again on its own genes and axes, which finds rare states, and sisters among
+many others.
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from cellstory.lineage.features import Profiles, coordinates
 from cellstory.lineage.gaps import FEWEST_CELLS, LEAST_GAP, join
-from cellstory.lineage.kmeans import by_size, kmeans
+from cellstory.lineage.kmeans import by_size, kmeans, nearest
 from cellstory.lineage.silhouettes import silhouettes
 
-# A second look searches many more directions, and real types hold batches and cell-cycle phases.
-# So it must find a clean gap: means 4.5 standard deviations apart.
-_CLEAN_GAP = 2.25
 _GENES = 500
 _AXES = 30
 _FITTED_CELLS = 2000
@@ -31,49 +28,56 @@ def states_of(profiles: Profiles, seed: int = 0, resolution: float = 1.0) -> np.
     The cells must come in a random order, as a course holds them: the first stand for the rest.
     `resolution` divides the gaps that are asked for.
     """
-    least, clean = LEAST_GAP / resolution, _CLEAN_GAP / resolution
-    points = _points(profiles)
-    first = _divide(profiles, points, least, clean, seed)
+    first = _divide(profiles, profiles.points, seed, resolution, first_look=True)
     if len(first) == 1:
         return np.zeros(len(profiles), np.int32)
     waiting, states = list(first), []
     while waiting:
         cells = waiting.pop()
         own = profiles.take(cells)
-        groups = _divide(own, _points(own), clean, clean, seed)
+        (points,) = coordinates([own], genes=_GENES, axes=_AXES, cells=_FITTED_CELLS)
+        groups = _divide(own, points, seed, resolution, first_look=False)
         if len(groups) == 1:
             states.append(cells)
         else:
             waiting += [cells[group] for group in groups]
     if len(states) > len(first):
         # An early cut may have gone through a state, whose pieces then turn up in two groups.
-        states = join(profiles, points, states, least)
+        states = join(profiles, profiles.points, states, LEAST_GAP / resolution, any)
     labels = np.zeros(len(profiles), np.int32)
     for label, cells in enumerate(states):
         labels[cells] = label
     return by_size(labels)
 
 
-def _points(profiles: Profiles) -> np.ndarray:
-    return coordinates([profiles], genes=_GENES, axes=_AXES, cells=_FITTED_CELLS)[0]
+def _clean_gap(groups: int) -> float:
+    """The gap that a further look must find: 2.25 for two groups, and 3 for sixteen.
+
+    It searches many more directions than the first, and real lineages hold batches, embryos and
+    cell-cycle phases. Those tend to be many groups with narrow gaps, and sisters few with wide.
+    """
+    return 2 + 0.25 * np.log2(groups)
 
 
 def _divide(
-    profiles: Profiles, points: np.ndarray, least: float, clean: float, seed: int
+    profiles: Profiles, points: np.ndarray, seed: int, resolution: float, *, first_look: bool
 ) -> list[np.ndarray]:
-    """The groups that gaps of at least `least` part."""
+    """The groups that gaps part."""
     proposals = _proposals(points[:_FITTED_CELLS], seed)
     if not proposals:
         return [np.arange(len(points))]
-
     scored = points[:_SCORED_CELLS]
-    scores = silhouettes(scored, [_nearest(scored, centres) for centres in proposals], seed)
-    best = proposals[np.nan_to_num(scores, nan=-1).argmax()]
-    groups = join(profiles, points, _groups(_nearest(points, best)), least)
-    if len(groups) == 1 and best is not proposals[-1]:
+    scores = silhouettes(scored, [nearest(scored, centres) for centres in proposals], seed)
+    best, finest = proposals[np.nan_to_num(scores, nan=-1).argmax()], proposals[-1]
+    attempts = [(best, LEAST_GAP if first_look else _clean_gap(len(best)))]
+    if finest is not best:
         # A silhouette is a mean over cells, so it can overlook a rare state.
-        groups = join(profiles, points, _groups(_nearest(points, proposals[-1])), clean)
-    return _settle(points, groups) if len(groups) > 1 else groups
+        attempts.append((finest, _clean_gap(len(finest))))
+    for centres, least in attempts:
+        groups = join(profiles, points, _groups(nearest(points, centres)), least / resolution)
+        if len(groups) > 1:
+            return _settle(points, groups)
+    return groups
 
 
 def _settle(points: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
@@ -105,7 +109,3 @@ def _proposals(points: np.ndarray, seed: int) -> list[np.ndarray]:
         if len(large) > 1:
             proposals.append(np.array([points[found.labels == j].mean(axis=0) for j in large]))
     return proposals
-
-
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return cdist(points, centres, "sqeuclidean").argmin(axis=1)

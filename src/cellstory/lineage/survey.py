@@ -84,7 +84,7 @@ class Survey:
             detected -= detected.mean()
             depth = np.column_stack([detected, detected**2, self.measures[rows, 4]])
             every_rows.append(rows)
-            every_profiles.append(Profiles(values[order], depth, samples[rows]))
+            every_profiles.append(Profiles(values[order], depth, samples[rows], depth[:, :0]))
         return tuple(every_rows), tuple(every_profiles)
 
 
