@@ -1,0 +1,124 @@
+"""Loops over the stored values of sparse rows, given as CSR arrays (starts, columns, values).
+
+`gene_of` gives each column its gene in the model, or -1.
+"""
+
+import numpy as np
+from numba import njit
+
+_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"})
+_DEEPEST = 50_000  # beyond this the least value of a cell is no longer one molecule
+
+
+@_compiled
+def molecules(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, gene_of: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Per cell, the value of one molecule and the number of molecules in the model's genes.
+
+    The least value stands for one molecule, which gives counts back from CPM and log values.
+    """
+    units = np.ones(len(starts) - 1, np.float32)
+    depths = np.zeros(len(starts) - 1, np.float32)
+    for cell in range(len(units)):
+        total, least = 0.0, np.float32(1e30)
+        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            value = values[at] * np.float32(gene_of[np.uint32(columns[at])] >= 0)
+            total += value
+            least = min(least, value if value > 0 else least)
+        if total > 0:
+            units[cell] = max(least, total / _DEEPEST)
+            depths[cell] = total / units[cell]
+    return units, depths
+
+
+@_compiled
+def select(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    place_of: np.ndarray,
+    factors: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positive values of columns that have a place, each times its cell's factor."""
+    kept = np.empty(len(values) + 1, np.float32)
+    places = np.empty(len(values) + 1, np.int32)
+    ends = np.zeros(len(starts), np.int32)
+    count = np.uint64(0)
+    for cell in range(len(factors)):
+        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            place = place_of[np.uint32(columns[at])]
+            places[count], kept[count] = place, values[at] * factors[cell]
+            count += np.uint64((place >= 0) & (values[at] > 0))  # no branch to mispredict
+        ends[cell + 1] = count
+    return kept[:count], places[:count], ends
+
+
+@_compiled
+def accumulate(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    logs: np.ndarray,
+    codes: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add to (types, genes, 4) sums: detections, values, logs and squared logs."""
+    for cell in range(len(codes)):
+        if codes[cell] >= 0:
+            own = sums[codes[cell]]
+            for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+                gene = np.uint32(columns[at])
+                own[gene, 0] += 1
+                own[gene, 1] += values[at]
+                own[gene, 2] += logs[at]
+                own[gene, 3] += logs[at] * logs[at]
+
+
+@_compiled
+def product(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Sparse (rows, n) times dense (n, units)."""
+    out = np.zeros((len(starts) - 1, weights.shape[1]), np.float32)
+    for row in range(len(out)):
+        own, at, end = out[row], starts[row], starts[row + 1]
+        while at + 4 <= end:  # four weight rows for each load and store of the sum
+            a, b = weights[columns[at]], weights[columns[at + 1]]
+            c, d = weights[columns[at + 2]], weights[columns[at + 3]]
+            p, q, r, s = values[at], values[at + 1], values[at + 2], values[at + 3]
+            for unit in range(len(own)):
+                own[unit] += p * a[unit] + q * b[unit] + r * c[unit] + s * d[unit]
+            at += 4
+        for last in range(at, end):
+            a, p = weights[columns[last]], values[last]
+            for unit in range(len(own)):
+                own[unit] += p * a[unit]
+    return out
+
+
+@_compiled
+def excess(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    units: np.ndarray,
+    depths: np.ndarray,
+    ceilings: np.ndarray,
+    profiles: np.ndarray,
+) -> np.ndarray:
+    """How far the root shares of each cell rise above its profile's (profiles, columns) ceilings.
+
+    One molecule above the ceiling is allowed, so most values need no root.
+    """
+    out = np.zeros(len(profiles), np.float32)
+    for cell in range(len(profiles)):
+        if profiles[cell] < 0 or depths[cell] == 0:
+            continue
+        own, total, squares = ceilings[profiles[cell]], units[cell] * depths[cell], 0.0
+        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            allowed = own[np.uint32(columns[at])] * total + units[cell]
+            if values[at] > allowed:
+                squares += (np.sqrt(values[at]) - np.sqrt(allowed)) ** 2
+        out[cell] = np.sqrt(squares / total)
+    return out

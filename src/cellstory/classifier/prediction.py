@@ -1,0 +1,75 @@
+"""Naming cells a block at a time, so that neither memory nor other cells matter."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from cellstory.classifier.calls import Calls
+from cellstory.classifier.counts import Reader, unscaled
+from cellstory.classifier.model import Model
+from cellstory.classifier.novelty import Yardstick, novelty, yardstick
+from cellstory.classifier.weights import Weights, softmax
+from cellstory.data.palette import UNKNOWN
+from cellstory.errors import InputError
+
+
+@dataclass(frozen=True)
+class _Caller:
+    """The part of a model that a worker needs."""
+
+    reader: Reader
+    present: np.ndarray
+    weights: Weights
+    binary: bool
+    named: np.ndarray  # the types other than "unknown"
+    yardstick: Yardstick | None
+
+
+def predict(model: Model, cells: Any, layer: str | None, threshold: float) -> Calls:
+    """See `Model.predict`."""
+    if not 0 <= threshold <= 1:
+        raise InputError(f"The threshold is a novelty from 0 to 1, so {threshold} will not do.")
+    source = unscaled(cells, layer)
+    reader, notes = model.reader(source.genes)
+    present, binary = reader.present[model.weights.inputs], model.recipe.binary
+    measure = None if binary else yardstick(model.profiles, model.weights, reader)
+    named = np.array([name != UNKNOWN for name in model.types])
+    caller = _Caller(reader, present, model.weights, binary, named, measure)
+    blocks = source.map(_call, caller, what="Predicting")
+    probabilities, nearest, doubt, empty = map(np.concatenate, zip(*blocks, strict=True))
+
+    names = pl.Series([*model.types, UNKNOWN], dtype=pl.String)
+    table = {
+        "cell": source.cells,
+        "label": names.gather(np.where((doubt > threshold) | empty, len(model.types), nearest)),
+        "nearest": names.gather(np.where(empty, len(model.types), nearest)),
+        "confidence": np.where(empty, 0, probabilities[np.arange(len(nearest)), nearest]),
+        "novelty": np.where(empty, 1, doubt),
+    }
+    notes = (*source.notes, *notes)
+    if count := int(empty.sum()):
+        notes = (*notes, f"Unknown for want of counts: {count:,} of {len(empty):,} cells.")
+    found = int(present.sum())
+    return Calls(
+        pl.DataFrame(table), probabilities, model.types, source, found, len(present), notes
+    )
+
+
+def _call(block: sparse.csr_array, caller: _Caller) -> tuple[np.ndarray, ...]:
+    """Probabilities, nearest type, novelty, and which cells are empty."""
+    counts = caller.reader.counts(block, caller.weights.inputs)
+    features = counts.features(caller.binary)
+    logits = caller.weights.logits(features, caller.present)
+    probabilities = softmax(logits / np.float32(caller.weights.temperature))
+    nearest = np.where(caller.named, logits, -np.inf).argmax(axis=1)
+    # Above one half exactly where a learned "unknown" class beats every type.
+    unknown = probabilities[:, ~caller.named].sum(axis=1, dtype=float)
+    doubt = unknown / (unknown + probabilities[np.arange(len(nearest)), nearest])
+    if caller.yardstick is not None:
+        coverage = caller.reader.coverage
+        misfit = caller.yardstick.misfit(block, counts, features, logits, nearest, coverage)
+        doubt = np.maximum(doubt, novelty(misfit))
+    return probabilities, nearest, doubt, counts.depths == 0

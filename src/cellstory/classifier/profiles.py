@@ -1,0 +1,114 @@
+"""Per-type summaries: all that a model remembers of the cells that it was trained on."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from cellstory.classifier import kernels
+from cellstory.classifier.counts import SIZE, Reader
+from cellstory.data.expression import Expression
+from cellstory.progress import progress
+
+FEWEST = 10  # the summary of fewer cells would give those cells away
+_KEPT_GENES = 100  # what is remembered of such a type
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """One row for each type in each data set that a model has learned from.
+
+    `types`, `cells` and `depths` have shape (profiles,), the others (profiles, genes). `level` is
+    the mean count per 10,000; `mean` and `variance` are of its log.
+    """
+
+    types: np.ndarray
+    cells: np.ndarray
+    depths: np.ndarray
+    measured: np.ndarray
+    detected: np.ndarray
+    level: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.types)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every array by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def widened(self, genes: int) -> "Profiles":
+        """With further genes at the end, which none of these types expresses."""
+        more = ((0, 0), (0, genes - self.mean.shape[1]))
+        wide = {
+            name: np.pad(array, more, constant_values=name == "measured")
+            for name, array in self.arrays().items()
+            if array.ndim == 2
+        }
+        return replace(self, **wide)
+
+    def joined(self, later: "Profiles") -> "Profiles":
+        """These rows, then those."""
+        pairs = zip(self.arrays().values(), later.arrays().values(), strict=True)
+        return Profiles(*map(np.concatenate, pairs))
+
+    def coverage(self, present: np.ndarray) -> float:
+        """The share of a typical cell's molecules that lies in these genes."""
+        return float(np.clip(np.median(self.level @ present / self.level.sum(axis=1)), 0.01, 1))
+
+
+def summarise(
+    source: Expression, reader: Reader, codes: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(count, genes, 4) sums over the cells of each code, and every cell's depth; in one pass."""
+    sums = np.zeros((count, reader.genes, 4))
+    depths = np.zeros(len(codes), np.float32)
+    for span in progress(source.spans(), what="Summarising types"):
+        counts = reader.counts(source.read(span), np.arange(reader.genes))
+        depths[span] = counts.depths
+        level = counts.normalised()
+        logs = np.log1p(level.data)
+        kernels.accumulate(level.indptr, level.indices, level.data, logs, codes[span], sums)
+    return sums, depths
+
+
+def from_sums(
+    sums: np.ndarray,
+    types: np.ndarray,
+    cells: np.ndarray,
+    depths: np.ndarray,
+    present: np.ndarray,
+    earlier: Profiles | None,
+) -> Profiles:
+    """The profiles of these sums, with those of very few cells made coarse."""
+    moments = np.moveaxis(sums, 2, 0).astype(np.float32) / cells[:, None].astype(np.float32)
+    moments[3] = np.maximum(moments[3] - moments[2] ** 2, 0)
+    if (few := cells < FEWEST).any():
+        others = moments[:, ~few]
+        if earlier is not None:
+            before = np.stack([earlier.detected, earlier.level, earlier.mean, earlier.variance])
+            others = np.concatenate([others, before * present], axis=1)
+        weights = None if others.size else cells
+        usual = np.average(others if others.size else moments, axis=1, weights=weights)
+        depths = np.where(few, 2 ** np.rint(np.log2(depths)), depths)
+        for row in np.flatnonzero(few):
+            moments[:, row] = _coarse(moments[2, row], usual, cells[row], depths[row])
+    # A file holds half precision, and a model must be the same before and after it is saved.
+    stored = np.minimum(moments, SIZE).astype(np.float16).astype(np.float32)
+    measured = np.tile(present, (len(types), 1))
+    return Profiles(
+        types.astype(np.int32), cells.astype(np.int32), depths.astype(np.float32), measured, *stored
+    )
+
+
+def _coarse(mean: np.ndarray, usual: np.ndarray, cells: int, depth: float) -> np.ndarray:
+    """The usual (4, genes) moments, but for the rounded means of the genes that differ most."""
+    change = np.abs(mean - usual[2]) / np.sqrt(0.5 + (mean + usual[2]) / cells)
+    kept = np.argsort(-change, kind="stable")[: min(_KEPT_GENES, len(mean) // 5)]
+    rounded = np.rint(2 * mean[kept]) / 2
+    level = np.expm1(rounded)
+    detected = np.minimum(-np.expm1(-level * depth / SIZE), 0.9)
+    spread = rounded**2 * (1 - detected) / np.maximum(detected, 1e-3) + 0.25 * detected
+    coarse = usual.copy()
+    coarse[:, kept] = detected, level, rounded, spread
+    return coarse
