@@ -227,6 +227,7 @@ def test_forms_of_k(cells, k, ranked):
         ({"k": [2.5]}, "whole numbers"),
         ({"k": {0: 2, 1: 2}}, "no number for 2"),
         ({"k": {0: 2, 1: 2, 9: 2}}, "no time point 9"),
+        ({"k": {0: 1, 1: 1, 2: 1}}, "No time point could be divided"),
         ({"gamma": -1}, "positive"),
         ({"resamples": -1}, "from 0 to"),
         ({"seed": -1}, "seed is -1"),

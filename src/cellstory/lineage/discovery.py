@@ -130,12 +130,12 @@ def _candidates(found: Search, asked: Any, points: Sequence[np.ndarray]) -> list
     else:
         wanted = [(index, k) for index, k in enumerate(found.own or ()) if k > 1]
     candidates = [candidate for candidate in wanted if candidate in found.classes]
-    if found.own is not None and max(found.own) == 1:
+    if isinstance(asked, tuple) and found.own is not None and max(found.own) == 1:
         return [(int(np.argmax([len(values) for values in points])), 1), *candidates]
     if not candidates:
         raise InputError(
             f"No time point could be divided into k = {asked} clusters. The largest has "
-            f"{max(map(len, points)):,} cells. Give a smaller k, or another clusterer."
+            f"{max(map(len, points)):,} cells. Give another k, or another clusterer."
         )
     return candidates
 

@@ -79,7 +79,7 @@ def _where(label: str, indices: list[int], time: TimePoints) -> str:
         return ""
     text = times(time, indices)
     spans = " to " in text and " and " not in text
-    return f" {'from' if spans else when(time, indices[0]).split()[0]} {text}"
+    return f" {'over' if spans else when(time, indices[0]).split()[0]} {text}"
 
 
 def _spoken(variable: str) -> str:

@@ -44,7 +44,7 @@ def summary(counts: np.ndarray, names: Sequence[str], time: TimePoints) -> str:
 
 
 def one_population(own: Sequence[int] | None, name: str, time: TimePoints) -> str:
-    """The narrative of a story with one lineage. `own` is the clusters of each time point."""
+    """The narrative of a story with one lineage. `own` is each time point's number of states."""
     if own is None or max(own) > 1:
         return f"This story takes all cells as one population, {name}."
     return (

@@ -105,9 +105,9 @@ class Story(Named):
     def narrative(self) -> str:
         """The summary, where it rests on extrapolation, and the findings of the audit."""
         found, time = self.discovery.search, self.course.time
-        if self.k == 1:
-            return narrative.one_population(found.own, self.label_order[0], time)
         own = found.own if self.discovery.method.own == "states" else None
+        if self.k == 1:
+            return narrative.one_population(own, self.label_order[0], time)
         caveats = narrative.caveats(self._counts, found.reach[self._reference], own, time)
         return " ".join([self.summary, *caveats, self.audit.narrative])
 
