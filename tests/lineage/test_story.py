@@ -107,7 +107,9 @@ def test_outliers_are_the_rare_lineage(story, cells):
     assert outliers["cell"].to_list() == rare.tolist()
     assert outliers["recurrence"].mean() > 0.8
     assert story.outliers(time=0).is_empty()
-    assert f"at time 1 has {len(rare)} cells from" in story.narrative
+    assert f"at time 1 has {len(rare)} cells from" in story.audit.summary
+    assert "they recur in" in story.narrative
+    assert "recur" not in story.audit.summary
 
 
 def test_clusters_cut_from_one_population_recur_less(found, story):

@@ -85,6 +85,14 @@ class Audit:
     @cached_property
     def narrative(self) -> str:
         """The findings in plain sentences."""
+        return self._told(self._outliers)
+
+    @cached_property
+    def summary(self) -> str:
+        """The narrative without how often outliers recur, which takes resampling."""
+        return self._told(self._minorities)
+
+    def _told(self, outliers: pl.DataFrame) -> str:
         if not self._pairs:
             sentences = ["There is no split to audit."]
         elif self._splits.is_empty():
@@ -94,7 +102,7 @@ class Audit:
         else:
             sentences = findings.about_splits(self._splits, self._course.time)
         samples = [len(self._sample_sizes(rows)) for rows in self._course.rows]
-        sentences += findings.about_outliers(self._outliers, self._course.time, samples)
+        sentences += findings.about_outliers(outliers, self._course.time, samples)
         return " ".join(sentences)
 
     @cached_property
@@ -143,25 +151,30 @@ class Audit:
                     yield name, values, auroc
 
     @cached_property
-    def _outliers(self) -> pl.DataFrame:
-        groups = []
+    def _minorities(self) -> pl.DataFrame:
+        """The table of outliers, with no recurrence yet."""
+        table = []
         for time, rows in enumerate(self._course.rows):
             codes = self._codes[rows]
-            counts = np.bincount(codes[codes >= 0], minlength=1)
-            groups += [(time, int(code)) for code in np.flatnonzero(minorities(counts))]
-        if not groups:
-            return pl.DataFrame(schema=_OUTLIERS)
-        followed = [self._members[group][:_CELLS_FOLLOWED] for group in groups]
+            for code in np.flatnonzero(minorities(np.bincount(codes[codes >= 0], minlength=1))):
+                members = self._members[time, int(code)]
+                sizes = self._sample_sizes(members)
+                samples = (len(sizes), int(sizes.max())) if len(sizes) else (None, None)
+                table.append((time, self._names[code], len(members), *samples, None))
+        return pl.DataFrame(table, _OUTLIERS, orient="row")
+
+    @cached_property
+    def _outliers(self) -> pl.DataFrame:
+        followed = [
+            self._members[time, self._names.index(label)][:_CELLS_FOLLOWED]
+            for time, label, *_ in self._minorities.iter_rows()
+        ]
+        if not followed:
+            return self._minorities
         ends = np.cumsum([len(rows) for rows in followed])
         shares = np.split(self._recurrence(np.concatenate(followed)), ends[:-1])
-        table = []
-        for (time, code), share in zip(groups, shares, strict=True):
-            rows = self._members[time, code]
-            sizes = self._sample_sizes(rows)
-            samples = (len(sizes), int(sizes.max())) if len(sizes) else (None, None)
-            recurrence = pl.Series(share, nan_to_null=True).mean()
-            table.append((time, self._names[code], len(rows), *samples, recurrence))
-        return pl.DataFrame(table, _OUTLIERS, orient="row")
+        means = [pl.Series(share, nan_to_null=True).mean() for share in shares]
+        return self._minorities.with_columns(recurrence=pl.Series(means, dtype=pl.Float64))
 
     def _sample_sizes(self, rows: np.ndarray) -> np.ndarray:
         if self._course.samples is None:

@@ -102,14 +102,20 @@ class Story(Named):
         return narrative.summary(self._counts, self.label_order, self.course.time)
 
     @cached_property
-    def narrative(self) -> str:
-        """The summary, where it rests on extrapolation, and the findings of the audit."""
+    def caveats(self) -> str:
+        """Where the summary says more, or less, than the time points do by themselves."""
         found, time = self.discovery.search, self.course.time
         own = found.own if self.discovery.method.own == "states" else None
         if self.k == 1:
             return narrative.one_population(own, self.label_order[0], time)
-        caveats = narrative.caveats(self._counts, found.reach[self._reference], own, time)
-        return " ".join([self.summary, *caveats, self.audit.narrative])
+        return " ".join(narrative.caveats(self._counts, found.reach[self._reference], own, time))
+
+    @cached_property
+    def narrative(self) -> str:
+        """The summary, the caveats and the findings of the audit."""
+        if self.k == 1:
+            return self.caveats
+        return " ".join(filter(None, [self.summary, self.caveats, self.audit.narrative]))
 
     @cached_property
     def audit(self) -> Audit:
