@@ -1,0 +1,1 @@
+"""The linked widgets. Their drawing code is in widgets/, built into ../static."""

@@ -1,0 +1,217 @@
+"""The explorer of every candidate story of a discovery."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+import traitlets
+
+from cellstory.change import compare
+from cellstory.data import palette
+from cellstory.data.labelling import Labelling, labels_of
+from cellstory.errors import InputError, examples
+from cellstory.views.widgets import comparisons
+from cellstory.views.widgets.candidates import HEATMAP_GENES, Candidates, lineages
+from cellstory.views.widgets.change import sankey_view, stage_fields, stages
+from cellstory.views.widgets.course import TIME, own_planes, time_field, time_values, variable_genes
+from cellstory.views.widgets.explorer import STATIC, Explorer, View
+from cellstory.views.widgets.fields import Groups, flows, plane
+from cellstory.views.widgets.scene import Scene, crossed
+
+if TYPE_CHECKING:
+    from cellstory.lineage.story import Story
+
+
+class StoryExplorer(Explorer):
+    """The story matrix, scores, counts, outlier heatmap and projection of a chosen candidate.
+
+    `reference` and `k` choose the candidate, and `story` is it. `time` is the time point of the
+    heatmap and the projection; None follows the story.
+    """
+
+    _esm = STATIC / "story.js"
+
+    reference = traitlets.Any().tag(sync=True)
+    k = traitlets.CInt().tag(sync=True)
+    time = traitlets.Any().tag(sync=True)
+    hide_unchanged = traitlets.Bool().tag(sync=True)
+
+    def __init__(
+        self, story: "Story", models: Any, method: str, genes: Sequence[str], max_cells: int
+    ) -> None:
+        found, course, source = story.discovery, story.course, story.source
+        self._method = method
+        self._times = time_values(course)
+        self._candidates = candidates = Candidates(story)
+        self._calls = {} if models is None else _called(models, story)
+        time = time_field(course)
+        change = compare(story, *self._calls.values(), names=self._stages) if self._calls else None
+        types = stage_fields(change, first=1) if change else []
+        strata = chain(
+            (crossed(time, lineages(one)) for one in [story, *candidates.stories]),
+            map(crossed, types),
+        )
+        fields = [lineages(story), time, *types]
+        scene = Scene(source.cells, source, fields, strata, max_cells, asked=genes)
+
+        def projection(index: int) -> dict[str, Any]:
+            points = found.projection(found.times[index])["x", "y"].to_numpy()
+            return scene.show(plane(f"projection {index}", "pca", points))
+
+        references = {index for index, _ in candidates.places}
+        data = {
+            "times": self._times,
+            "candidates": [
+                told | {"flows": flows(lineages(one), types[0]) if types else []}
+                for one, told in zip(candidates.stories, candidates.sent(scene.rows), strict=True)
+            ],
+            "plane": scene.show(own_planes(course, found.embedding(method), method)),
+            "projections": [
+                projection(index) if index in references else None
+                for index in range(len(found.times))
+            ],
+            "sample": None,
+            "stages": stages(change, types) if change else None,
+        }
+        if course.samples is not None:
+            colours = palette.colours(course.samples.names)
+            data["sample"] = Groups("sample", colours, course.samples.codes).sent(scene.rows)
+        markers = comparisons.of_pairs(scene, *types[-2:]) if len(types) > 1 else []
+        # Half of the room goes to heatmaps, unless there is room for every gene anyway.
+        room = scene.gene_room if len(scene.catalogue) <= scene.gene_room else scene.gene_room // 2
+        data["contrasts"] = contrasts = candidates.first_contrasts(room)
+        wanted = chain(
+            *(contrast["genes"] for contrast in contrasts),
+            comparisons.leading_genes(markers, 2),
+            variable_genes(course),
+        )
+        reference = self._times[course.time.index(story.reference)]
+        super().__init__(scene, data, wanted, markers, reference=reference, k=story.k)
+        self.observe(self._follow, ["reference", "k", "time"])
+
+    @property
+    def story(self) -> "Story":
+        """The chosen candidate."""
+        return self._candidates.stories[self._place]
+
+    @property
+    def _place(self) -> int:
+        return self._candidates.nearest(self._times.index(self.reference), self.k)
+
+    @property
+    def _shown_time(self) -> int:
+        return (
+            self._candidates.opening(self._place) if self.time is None else self._index(self.time)
+        )
+
+    @property
+    def _stages(self) -> list[str]:
+        return ["lineage", *self._calls]
+
+    def _index(self, time: Any) -> int:
+        return self._candidates.time.index(time)
+
+    def _cells(self) -> pl.DataFrame:
+        obs = self.story.source.obs
+        types = (labels_of(calls, obs).alias(name) for name, calls in self._calls.items())
+        return self.story.cells.with_columns(types)
+
+    def _views(self) -> dict[str, View]:
+        from cellstory.views.charts import heatmap, matrix, scores, stories
+
+        story, found, method = self.story, self.story.discovery, self._method
+        time = found.times[self._shown_time]
+        views = {
+            "matrix": View(
+                lambda: matrix.story_matrix(found, story.k, method, story.reference),
+                lambda: pl.concat(self._matrix_rows()),
+            ),
+            "ars": View(lambda: scores.ars_grid(found), lambda: found.ranking),
+            "counts": View(
+                lambda: stories.counts(story),
+                lambda: story.counts.join(story.concordance, "time", "left", maintain_order="left"),
+            ),
+            "heatmap": View(
+                lambda: heatmap.outlier_heatmap(story, time, HEATMAP_GENES), self._heatmap_table
+            ),
+            "projection": View(
+                lambda: stories.projection(story),
+                lambda: found.projection(story.reference).with_columns(lineage=story.labels),
+            ),
+        }
+        if self._calls:
+            views["sankey"] = sankey_view(
+                lambda: compare(story, *self._calls.values(), names=self._stages),
+                self.hide_unchanged,
+            )
+        return views
+
+    def _matrix_rows(self) -> Iterator[pl.DataFrame]:
+        candidates = self._candidates
+        for index in sorted({index for index, _ in candidates.places}):
+            story = candidates.stories[candidates.nearest(index, self.k)]
+            yield story.discovery.embedding(self._method).select(
+                pl.lit(story.reference).alias("reference"),
+                pl.lit(story.k).alias("k"),
+                pl.all(),
+                lineage=story.labels,
+            )
+
+    def _heatmap_table(self) -> pl.DataFrame:
+        story, time = self.story, self._shown_time
+        rows = np.sort(story.course.rows[time])
+        sizes = np.bincount(story.codes[rows], minlength=story.k)
+        rows = rows[np.lexsort([story.codes[rows], sizes[story.codes[rows]]])]
+        genes = self._candidates.contrast(self._place, time)["genes"]
+        values = story.source.values(genes, rows).T
+        columns = (pl.Series(gene, row) for gene, row in zip(genes, values, strict=True))
+        return story.cells[rows].select("cell", "lineage", *columns)
+
+    def _needs(self) -> tuple[list[str], list[dict[str, Any]]]:
+        contrast = self._candidates.contrast(self._place, self._shown_time)
+        return contrast["genes"], [contrast]
+
+    def _follow(self, _: Any) -> None:
+        self.k = self.story.k  # the new reference may lack the old k
+        self._scene.fields["lineage"] = lineages(self.story)
+        self._send_supply()
+
+    @traitlets.validate("reference")
+    def _valid_reference(self, proposal: Any) -> Any:
+        index, ranked = self._index(proposal.value), sorted(dict(self._candidates.places.keys()))
+        if index not in ranked:
+            raise InputError(
+                f"No story has the reference {proposal.value!r}. "
+                f"They are {examples([self._times[one] for one in ranked], 50)}."
+            )
+        return self._times[index]
+
+    @traitlets.validate("k")
+    def _valid_k(self, proposal: Any) -> int:
+        ks = sorted({k for _, k in self._candidates.places})
+        if proposal.value not in ks:
+            raise InputError(f"No story has k = {proposal.value}. They have {examples(ks, 30)}.")
+        return proposal.value
+
+    @traitlets.validate("time")
+    def _valid_time(self, proposal: Any) -> Any:
+        return None if proposal.value is None else self._times[self._index(proposal.value)]
+
+
+def _called(models: Any, story: "Story") -> dict[str, Labelling]:
+    """Each version's calls on the story's cells, by the version's name."""
+    if not isinstance(models, Mapping):
+        listed = list(models) if isinstance(models, list | tuple) else [models]
+        usual = {1: ["model"], 2: ["old model", "new model"]}
+        names = usual.get(len(listed), [f"version {at + 1}" for at in range(len(listed))])
+        models = dict(zip(names, listed, strict=True))
+    calls = {}
+    for name, model in models.items():
+        if str(name) in ("cell", "time", TIME, "lineage"):
+            raise InputError(f"{name!r} names a column of the story. Give that model another name.")
+        if not (isinstance(model, Labelling) or hasattr(model, "predict")):
+            raise InputError(f"models= takes models or their calls, not {type(model).__name__}.")
+        calls[str(name)] = model if isinstance(model, Labelling) else model.predict(story.source)
+    return calls

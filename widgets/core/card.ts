@@ -1,0 +1,230 @@
+/** The frame of one figure: title, save buttons, drawing layers, tooltip and keyboard use. */
+
+import { type Attributes, button, clamp, FONT, html, svg, write } from "./dom";
+import { type Box, type Painter, PixelPainter, VectorPainter } from "./painter";
+import { saveCsv, savePng, saveSvg, type Table } from "./saving";
+import type { Store } from "./store";
+
+export interface View {
+  root: HTMLElement;
+  /** All that the drawing depends on besides the theme; it is redrawn when one of them changes. */
+  inputs(): unknown[];
+  draw(): void;
+}
+
+interface Mark {
+  tip: string[];
+  act?: (add: boolean) => void;
+}
+
+const ARROWS: Record<string, [number, number]> = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
+
+export class Card {
+  readonly root: HTMLElement;
+  readonly tools = html("div", { class: "cs-tools" });
+  readonly stage = html("div", { class: "cs-stage" });
+  /** Holds what follows the pointer, which a saved figure leaves out. */
+  readonly overlay = svg("svg", { class: "cs-overlay", "aria-hidden": "true" });
+  width = 0;
+  private height = 0;
+  private readonly figure: SVGSVGElement;
+  private readonly canvas = html("canvas", { width: 0, height: 0, "aria-hidden": "true" });
+  private readonly caption = html("p", { class: "cs-caption" });
+  private readonly tooltip = html("div", { class: "cs-tooltip", role: "tooltip", hidden: "" });
+  private layer = svg("g");
+  private marks = new Map<Element, Mark>();
+  private targets: SVGElement[] = [];
+  private focused = 0;
+  private painting?: (painter: Painter) => void;
+  private image?: ImageData;
+
+  constructor(
+    readonly store: Store,
+    name: string,
+    title: string,
+    table: () => Table,
+  ) {
+    this.figure = svg("svg", { class: "cs-figure", role: "group", "aria-label": title });
+    const save = (format: string, act: () => void) =>
+      button(format, act, { "aria-label": `Save ${title} as ${format}` });
+    const saving = html(
+      "div",
+      { class: "cs-save" },
+      save("SVG", () => saveSvg(name, this.standalone())),
+      save("PNG", () => savePng(name, this.standalone())),
+      save("CSV", () => saveCsv(name, table())),
+    );
+    this.stage.append(this.canvas, this.figure, this.overlay, this.tooltip);
+    const header = html("header", {}, html("h4", {}, title), this.tools, saving);
+    this.root = html("section", { "data-view": name }, header, this.stage, this.caption);
+    this.listen();
+  }
+
+  /** `draw` fills the figure and returns its height. */
+  view(inputs: () => unknown[], draw: () => number): View {
+    new ResizeObserver(([{ contentRect }]) => {
+      if (Math.floor(contentRect.width) === this.width) return;
+      this.width = Math.floor(contentRect.width);
+      this.root.dispatchEvent(new Event("cs-resize", { bubbles: true }));
+    }).observe(this.stage);
+    return {
+      root: this.root,
+      inputs: () => [this.width, devicePixelRatio, ...inputs()],
+      draw: () => this.width > 80 && this.redraw(draw),
+    };
+  }
+
+  add<K extends keyof SVGElementTagNameMap>(tag: K, attributes: Attributes) {
+    return this.layer.appendChild(svg(tag, attributes));
+  }
+
+  rect(box: Box, fill: string, attributes: Attributes = {}) {
+    return this.add("rect", { ...box, fill, ...attributes });
+  }
+
+  /** `y` is the middle of the line. */
+  text(text: string, x: number, y: number, anchor = "start", attributes: Attributes = {}) {
+    const node = this.add("text", { x, y, dy: "0.35em", "text-anchor": anchor, ...attributes });
+    node.textContent = text;
+    return node;
+  }
+
+  /** Gives a mark a tooltip and, with `act`, makes it a button for the pointer and keyboard. */
+  mark(node: SVGElement, tip: string[], act?: Mark["act"]): void {
+    this.marks.set(node, { tip, act });
+    node.setAttribute("data-mark", "");
+    if (!act) return;
+    node.setAttribute("role", "button");
+    node.setAttribute("aria-label", tip.join(", "));
+    node.setAttribute("tabindex", "-1");
+    this.targets.push(node);
+  }
+
+  /** An invisible mark over things that are drawn apart. */
+  area(box: Box, tip: string[], act?: Mark["act"]): void {
+    this.mark(this.rect(box, "none", { "pointer-events": "all", rx: 3 }), tip, act);
+  }
+
+  isMark(target: EventTarget | null): boolean {
+    return this.marks.has(target as Element);
+  }
+
+  paint(painting: (painter: Painter) => void): void {
+    this.painting = painting;
+  }
+
+  note(text: string): void {
+    write(this.caption, text);
+  }
+
+  pointer(event: { clientX: number; clientY: number }): [number, number] {
+    const { left, top } = this.stage.getBoundingClientRect();
+    return [event.clientX - left, event.clientY - top];
+  }
+
+  tip(lines: string[] | null, [x, y] = [0, 0]): void {
+    const { tooltip } = this;
+    tooltip.hidden = !lines;
+    if (!lines) return;
+    tooltip.replaceChildren(...lines.map((line) => html("div", {}, line)));
+    const { offsetWidth: width, offsetHeight: height } = tooltip;
+    tooltip.style.left = `${clamp(x + 14, 0, Math.max(0, this.width - width))}px`;
+    tooltip.style.top = `${y + 18 + height > this.height ? y - height - 12 : y + 18}px`;
+  }
+
+  private redraw(draw: () => number): void {
+    const hadFocus = this.figure.contains(document.activeElement);
+    const { ink } = this.store.theme;
+    this.layer = svg("g", { "font-family": FONT, "font-size": 11, fill: ink });
+    this.marks = new Map();
+    this.targets = [];
+    this.painting = undefined;
+    this.height = Math.ceil(draw());
+    this.figure.setAttribute("width", String(this.width));
+    this.figure.setAttribute("height", String(this.height));
+    this.figure.replaceChildren(this.layer);
+    // A figure is one stop for the Tab key; the arrow keys move within it.
+    const stop = this.targets[this.focused] ?? this.targets[0];
+    stop?.setAttribute("tabindex", "0");
+    if (hadFocus) stop?.focus({ preventScroll: true });
+    this.rasterise();
+  }
+
+  private rasterise(): void {
+    const { canvas } = this;
+    canvas.hidden = !this.painting;
+    if (!this.painting) return;
+    const ratio = devicePixelRatio;
+    const [width, height] = [Math.round(this.width * ratio), Math.round(this.height * ratio)];
+    if (this.image?.width !== width || this.image.height !== height) {
+      this.image = new ImageData(width, height);
+      Object.assign(canvas, { width, height });
+      Object.assign(canvas.style, { width: `${this.width}px`, height: `${this.height}px` });
+    }
+    this.painting(new PixelPainter(this.image, ratio, this.store.theme.paper));
+    canvas.getContext("2d", { alpha: false })?.putImageData(this.image, 0, 0);
+  }
+
+  private standalone(): SVGSVGElement {
+    const margin = 10;
+    const [width, height] = [this.width + 2 * margin, this.height + 2 * margin];
+    const painter = new VectorPainter();
+    this.painting?.(painter);
+    return svg(
+      "svg",
+      { width, height, viewBox: `${-margin} ${-margin} ${width} ${height}` },
+      svg("rect", { x: -margin, y: -margin, width, height, fill: this.store.theme.paper }),
+      painter.group,
+      this.layer.cloneNode(true),
+    );
+  }
+
+  private listen(): void {
+    const { figure } = this;
+    const markOf = (event: Event) => this.marks.get(event.target as Element);
+    figure.addEventListener("pointermove", (event) =>
+      this.tip(markOf(event)?.tip ?? null, this.pointer(event)),
+    );
+    figure.addEventListener("pointerleave", () => this.tip(null));
+    figure.addEventListener("click", (event) => markOf(event)?.act?.(event.shiftKey));
+    figure.addEventListener("keydown", (event) => {
+      const mark = event.target as SVGElement;
+      if (event.key in ARROWS) this.step(mark, ARROWS[event.key]);
+      else if (event.key === "Enter" || event.key === " ") markOf(event)?.act?.(event.shiftKey);
+      else return;
+      event.preventDefault();
+    });
+    // On the stage, because a focus listener would make the SVG itself a stop for the Tab key.
+    this.stage.addEventListener("focusout", () => this.tip(null));
+    this.stage.addEventListener("focusin", (event) => {
+      const mark = event.target as SVGElement;
+      for (const other of this.targets) other.tabIndex = other === mark ? 0 : -1;
+      this.focused = this.targets.indexOf(mark);
+      if (mark.matches(":focus-visible")) this.tip(markOf(event)?.tip ?? null, this.centre(mark));
+    });
+  }
+
+  private centre(node: Element): [number, number] {
+    const { x, y, width, height } = node.getBoundingClientRect();
+    return this.pointer({ clientX: x + width / 2, clientY: y + height / 2 });
+  }
+
+  /** Moves the focus to the nearest mark in a direction, preferring those in line. */
+  private step(from: Element, [right, down]: [number, number]): void {
+    const [x, y] = this.centre(from);
+    let nearest: SVGElement | undefined;
+    let least = Infinity;
+    for (const target of this.targets) {
+      const [toX, toY] = this.centre(target);
+      const ahead = (toX - x) * right + (toY - y) * down;
+      const cost = ahead + 8 * Math.abs((toX - x) * down + (toY - y) * right);
+      if (ahead > 0.01 && cost < least) [nearest, least] = [target, cost];
+    }
+    nearest?.focus();
+  }
+}

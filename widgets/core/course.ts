@@ -1,0 +1,98 @@
+/** The story explorer's data, and which of its candidates is chosen. */
+
+import type { Cells, Groups, Plane, Where } from "./payload";
+import type { Store } from "./store";
+
+export const TIME = "time point";
+export const LINEAGE = "lineage";
+
+/** Codes of two neighbouring stages, and the cells that go from one to the other. */
+export type Flow = [before: number, after: number, cells: number];
+
+export interface Stages {
+  /** The names of the fields, in order. */
+  names: string[];
+  /** Per stage, the labels that the stage before lacks. */
+  new: string[][];
+  /** Per step. */
+  flows: Flow[][];
+}
+
+export interface Candidate {
+  /** Times are indices into the time points. */
+  reference: number;
+  k: number;
+  ars: number;
+  support: number | null;
+  tied: boolean;
+  lineages: Groups;
+  /** Time points by lineages. */
+  counts: number[][];
+  /** Per time point, the codes of its minority lineages. */
+  minorities: number[][];
+  concordance: (number | null)[];
+  narrative: string;
+  audit: string;
+  opening: number;
+  /** From the lineages to the first model's calls. */
+  flows: Flow[];
+}
+
+export interface StoryData extends Cells {
+  /** The user's own values, as the traits hold them. */
+  times: (string | number)[];
+  /** Best first. */
+  candidates: Candidate[];
+  plane: Plane;
+  projections: (Plane | null)[];
+  sample: Groups | null;
+  stages: Stages | null;
+}
+
+export const atTime = (time: number): Where => [[TIME, time + 1]];
+
+export class Course {
+  readonly labels: string[];
+  readonly references: number[];
+  readonly ks: number[];
+  /** The drawn cells of each time point. */
+  readonly cells: Uint32Array[];
+
+  constructor(readonly store: Store<StoryData>) {
+    const { candidates } = store.data;
+    const distinct = (values: number[]) => [...new Set(values)].sort((a, b) => a - b);
+    const { codes } = candidates[0].lineages;
+    this.labels = store.groups(TIME).names;
+    this.references = distinct(candidates.map(({ reference }) => reference));
+    this.ks = distinct(candidates.map(({ k }) => k));
+    this.cells = this.labels.map((_, time) => store.members(atTime(time)).filter((i) => codes[i]));
+  }
+
+  /** Not every time point has every k; the smaller of two equally near wins, as in Python. */
+  nearest(reference: number, k: number = this.store.model.get("k")): Candidate {
+    const distance = (candidate: Candidate) => Math.abs(candidate.k - k + 0.25);
+    return this.store.data.candidates
+      .filter((candidate) => candidate.reference === reference)
+      .reduce((best, other) => (distance(other) < distance(best) ? other : best));
+  }
+
+  get chosen(): Candidate {
+    const { data, model } = this.store;
+    const reference = data.times.indexOf(model.get("reference"));
+    return this.references.includes(reference) ? this.nearest(reference) : data.candidates[0];
+  }
+
+  /** The time point of the heatmap and the projection. */
+  get time(): number {
+    const pinned = this.store.data.times.indexOf(this.store.model.get("time"));
+    return pinned < 0 ? this.chosen.opening : pinned;
+  }
+
+  choose({ reference, k }: Candidate): void {
+    this.store.set({ reference: this.store.data.times[reference], k });
+  }
+
+  pin(time: number): void {
+    this.store.set({ time: this.store.data.times[time] ?? null });
+  }
+}

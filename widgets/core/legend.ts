@@ -1,0 +1,53 @@
+/** Legends, drawn inside the figure so that they are saved with it. */
+
+import type { Card } from "./card";
+import { clip, measure, number } from "./dom";
+import type { Field } from "./payload";
+import { colours, ramp } from "./theme";
+
+const LINE = 18;
+const MOST_GROUPS = 48;
+
+export function colourBar(card: Card, stops: string[], x: number, y: number, ends: string[]) {
+  const style = { fill: card.store.theme.muted, "font-size": 10 };
+  const left = x + measure(ends[0], 10) + 5;
+  const steps = 24;
+  card.text(ends[0], x, y, "start", style);
+  for (let step = 0; step < steps; step++) {
+    const box = { x: left + 4 * step, y: y - 4, width: 4, height: 8 };
+    card.rect(box, ramp(stops, step / (steps - 1)), { "shape-rendering": "crispEdges" });
+  }
+  card.text(ends[1], left + 4 * steps + 5, y, "start", style);
+}
+
+/** Draws from `top` down and returns where it ends. A click on a group selects its cells. */
+export function legend(card: Card, field: Field, left: number, top: number): number {
+  const { store } = card;
+  const title = clip(field.name, card.width / 3);
+  let x = left + measure(title) + 12;
+  let y = top + LINE / 2;
+  card.text(title, left, y, "start", { fill: store.theme.muted });
+  if (field.kind === "scale") {
+    colourBar(card, store.theme.sequential, x, y, [number(field.low), number(field.high)]);
+    return top + LINE;
+  }
+  const palette = colours(field, store.theme);
+  for (const [i, name] of field.names.entries()) {
+    const more = `and ${field.names.length - i} more`;
+    const label = i === MOST_GROUPS ? more : clip(name, Math.min(300, card.width - left - 26));
+    const width = measure(label) + 26;
+    if (x + width > card.width + 10) [x, y] = [left, y + LINE];
+    if (i === MOST_GROUPS) {
+      card.text(label, x, y, "start", { fill: store.theme.muted });
+      break;
+    }
+    card.add("circle", { cx: x + 5, cy: y, r: 4.5, fill: palette[i + 1] });
+    card.text(label, x + 14, y);
+    const title = `${field.name} ${name}`;
+    card.area({ x: x - 3, y: y - LINE / 2, width: width - 5, height: LINE }, [title], (add) =>
+      store.select({ title, where: [[field.name, i + 1]] }, add),
+    );
+    x += width;
+  }
+  return y + LINE / 2;
+}

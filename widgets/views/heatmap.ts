@@ -1,0 +1,217 @@
+/** The cells of one time point, outliers first, on the genes that set the outliers apart. */
+
+import { Card, type View } from "../core/card";
+import { moments, rankGenes } from "../core/contrast";
+import { atTime, type Course } from "../core/course";
+import { cellCount, clamp, clip, count, html, measure, sum, svg, widest, write } from "../core/dom";
+import { colourBar } from "../core/legend";
+import type { Box } from "../core/painter";
+import type { Groups, Scale } from "../core/payload";
+import { valueIn } from "../core/store";
+import { colours, ramp } from "../core/theme";
+
+const GENES = 30;
+const ROW = 12;
+const BAR = 11;
+/** Standard deviations at the ends of the colour scale. */
+const LIMIT = 2.5;
+const SHADES = 64;
+
+/** Each lineage's cells, smallest lineage first; the large ones give way when room is short. */
+function blocks(course: Course, room: number) {
+  const { chosen, time, store } = course;
+  const { sample } = store.data;
+  const present = chosen.counts[time]
+    .map((total, i) => ({ total, code: i + 1 }))
+    .filter(({ total }) => total)
+    .sort((a, b) => a.total - b.total);
+  let left = room;
+  return present.map(({ total, code }, i) => {
+    const drawn = course.cells[time].filter((cell) => chosen.lineages.codes[cell] === code);
+    const cells = drawn.slice(0, Math.floor(left / (present.length - i)));
+    left -= cells.length;
+    cells.sort((a, b) => (sample ? sample.codes[a] - sample.codes[b] : 0) || a - b);
+    return { total, code, cells };
+  });
+}
+
+const joined = (parts: { cells: Uint32Array }[]) =>
+  Uint32Array.from(parts.flatMap(({ cells }) => [...cells]));
+
+function standardised(genes: Scale[], everyone: Uint32Array, cells: Uint32Array): Uint8Array {
+  const shades = new Uint8Array(genes.length * cells.length);
+  genes.forEach(({ codes }, row) => {
+    const { mean, variance } = moments(codes, everyone);
+    const step = SHADES / (2 * LIMIT * Math.sqrt(Math.max(variance, 1e-6)));
+    for (let i = 0; i < cells.length; i++) {
+      const shade = Math.round(SHADES / 2 + (codes[cells[i]] - mean) * step);
+      shades[row * cells.length + i] = clamp(shade, 0, SHADES);
+    }
+  });
+  return shades;
+}
+
+export function heatmap(course: Course): View {
+  const { store, labels } = course;
+  const { sample, names, candidates } = store.data;
+  let genes: Scale[] = [];
+  let cells = new Uint32Array();
+  let body: Box = { x: 0, y: 0, width: 0, height: 0 };
+  const bars = () => (sample ? [course.chosen.lineages, sample] : [course.chosen.lineages]);
+  const card = new Card(store, "heatmap", "Outlier heatmap", () => {
+    const fields = [...bars(), ...genes];
+    const row = (cell: number) => [names[cell], ...fields.map((field) => valueIn(field, cell))];
+    return [["cell", ...fields.map(({ name }) => name)], ...Array.from(cells, row)];
+  });
+  const automatic = html("option");
+  const options = labels.map((label) => html("option", {}, label));
+  const menu = html("select", { "aria-label": "Time point" }, automatic, ...options);
+  menu.addEventListener("change", () => course.pin(menu.selectedIndex - 1));
+  card.tools.append(menu);
+  const ranked = () => store.contrasts.get(`${candidates.indexOf(course.chosen)} ${course.time}`);
+
+  /** Python's order where it has been sent; else the page's own genes, from both ends. */
+  function chooseGenes(outliers: Uint32Array, others: Uint32Array): Scale[] {
+    const everyone = course.cells[course.time];
+    const varied = () =>
+      Array.from(store.genes.values(), ({ name, codes }) => ({ name, ...moments(codes, everyone) }))
+        .sort((a, b) => b.variance - a.variance)
+        .slice(0, GENES)
+        .map(({ name }) => name);
+    const ends = () =>
+      rankGenes(store, outliers, others)
+        .filter((_, i, all) => i < GENES / 2 || i >= all.length - GENES / 2)
+        .map(({ gene }) => gene);
+    const order = outliers.length ? (ranked() ?? ends()) : varied();
+    return order.map((name) => store.genes.get(name) as Scale);
+  }
+
+  function draw(): number {
+    const { theme, selected } = store;
+    const { chosen, time } = course;
+    write(automatic, `${labels[chosen.opening]} (follows the story)`);
+    menu.selectedIndex = store.model.get("time") === null ? 0 : time + 1;
+    const left = 78;
+    const parts = blocks(course, Math.floor((card.width - left) / 2));
+    const minor = parts.filter(({ code }) => chosen.minorities[time].includes(code));
+    const minorities = minor.length ? minor : parts.slice(0, -1);
+    cells = joined(parts);
+    genes = cells.length
+      ? chooseGenes(joined(minorities), joined(parts.slice(minorities.length)))
+      : [];
+    const total = sum(chosen.counts[time]);
+    const outliers = sum(minorities.map((part) => part.total));
+    card.note(
+      [
+        outliers
+          ? `${count(outliers)} of the ${cellCount(total)} at ${labels[time]} ${minor.length ? "are outliers" : "lie outside the largest lineage"} and come first. Genes are ordered by contrast with the rest.`
+          : `${labels[time]} has one lineage in this story, so the genes that vary most are shown.`,
+        cells.length < total ? `${count(cells.length)} cells are drawn, small lineages first.` : "",
+        outliers && !ranked()
+          ? `Chosen among the ${count(store.genes.size)} genes in this page.`
+          : "",
+      ].join(" "),
+    );
+    if (!cells.length) return 0;
+
+    const top = 16 + bars().length * (BAR + 2) + 2;
+    body = { x: left, y: top, width: card.width - left, height: genes.length * ROW };
+    const column = body.width / cells.length;
+    const barBox = (i: number) => ({ ...body, y: 16 + i * (BAR + 2), height: BAR });
+    const small = { "font-size": 10 };
+    bars().forEach((bar: Groups, i) => {
+      const style = { ...small, fill: theme.muted };
+      card.text(clip(bar.name, left - 8, 10), left - 6, barBox(i).y + BAR / 2, "end", style);
+    });
+    genes.forEach(({ name }, row) => {
+      const y = top + row * ROW;
+      const weight = name === store.colour.name ? 700 : undefined;
+      const style = { ...small, "font-style": "italic", "font-weight": weight };
+      const label = card.text(clip(name, left - 8, 10), left - 6, y + ROW / 2, "end", style);
+      card.mark(label, [`Colour by ${name}`], () => store.set({ colour: name }));
+    });
+    let x = left;
+    let free = left;
+    for (const part of parts) {
+      const width = part.cells.length * column;
+      const name = chosen.lineages.names[part.code - 1];
+      const label = `${clip(name, 110, 10)} (${count(part.total)})`;
+      const start = Math.max(x, free);
+      if (start < x + width && start + widest([label], 10) <= card.width) {
+        card.text(label, start, 7, "start", small);
+        free = start + measure(label, 10) + 6;
+      }
+      if (x > left)
+        card.rect({ x: x - 1, y: 16, width: 2, height: top - 16 + body.height }, theme.paper);
+      const title = `${name} at ${labels[time]}`;
+      const against = store.restOf(atTime(time));
+      card.area({ ...barBox(0), x, width }, [title, cellCount(part.total)], (add) =>
+        store.select(
+          { title, where: [...atTime(time), [chosen.lineages.name, part.code]], against },
+          add,
+        ),
+      );
+      x += width;
+    }
+    const bottom = top + body.height;
+    const shades = standardised(genes, course.cells[time], cells);
+    const palette = Array.from({ length: SHADES + 1 }, (_, i) => ramp(theme.diverging, i / SHADES));
+    card.paint((painter) => {
+      bars().forEach((bar, i) => {
+        const codes = Uint16Array.from(cells, (cell) => bar.codes[cell]);
+        painter.tiles(barBox(i), cells.length, codes, colours(bar, theme));
+      });
+      painter.tiles(body, cells.length, shades, palette);
+      if (!selected) return;
+      const marks = Uint8Array.from(cells, (cell) => selected[cell]);
+      painter.tiles({ ...body, y: bottom + 2, height: 7 }, cells.length, marks, [
+        theme.shade,
+        theme.ink,
+      ]);
+    });
+    const muted = { ...small, fill: theme.muted };
+    if (selected) card.text("selected", left - 6, bottom + 6, "end", muted);
+    card.text("z-score", left - 6, bottom + 20, "end", muted);
+    colourBar(card, theme.diverging, left, bottom + 20, [`−${LIMIT}`, `+${LIMIT}`]);
+    return bottom + 27;
+  }
+
+  // A drag across columns selects their cells.
+  let anchor: number | null = null;
+  const columnAt = (x: number) =>
+    clamp(Math.floor(((x - body.x) / body.width) * cells.length), 0, cells.length - 1);
+  const over = (event: PointerEvent) => {
+    const [x, y] = card.pointer(event);
+    return x >= body.x && y >= 16 && y < body.y + body.height && !card.isMark(event.target);
+  };
+  const span = (event: PointerEvent) => {
+    const column = columnAt(card.pointer(event)[0]);
+    return [Math.min(anchor ?? column, column), Math.max(anchor ?? column, column) + 1];
+  };
+  card.stage.addEventListener("pointerdown", (event) => {
+    if (!over(event) || event.button) return;
+    anchor = columnAt(card.pointer(event)[0]);
+    card.stage.setPointerCapture(event.pointerId);
+  });
+  card.stage.addEventListener("pointermove", (event) => {
+    card.overlay.replaceChildren();
+    if (anchor === null && !over(event)) return;
+    const point = card.pointer(event);
+    const [from, to] = span(event);
+    const column = body.width / cells.length;
+    const box = { ...body, x: body.x + from * column, width: (to - from) * column };
+    const gene = genes[Math.floor((point[1] - body.y) / ROW)];
+    card.overlay.append(svg("rect", { ...box }));
+    card.tip(store.describe(cells[columnAt(point[0])], ...bars(), ...(gene ? [gene] : [])), point);
+  });
+  card.stage.addEventListener("pointerup", (event) => {
+    if (anchor === null) return;
+    const against = store.restOf(atTime(course.time));
+    store.select({ title: "Columns", against }, event.shiftKey, cells.slice(...span(event)));
+    anchor = null;
+  });
+  card.stage.addEventListener("pointerleave", () => card.overlay.replaceChildren());
+
+  const pinned = () => store.model.get("time");
+  return card.view(() => [course.chosen, pinned(), ranked(), store.selected, store.colour], draw);
+}

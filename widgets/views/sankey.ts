@@ -1,0 +1,214 @@
+/** How cells move between labellings. */
+
+import { Card, type View } from "../core/card";
+import type { Flow, Stages } from "../core/course";
+import { cellCount, clip, count, html, measure, percent, sum, widest } from "../core/dom";
+import type { Where } from "../core/payload";
+import type { Store } from "../core/store";
+import { colours } from "../core/theme";
+
+const BAR = 10;
+const GAP = 4;
+/** The room of a label, which even the smallest group gets. */
+const SLOT = 14;
+const TOP = 24;
+
+interface Group {
+  code: number;
+  cells: number;
+  y: number;
+}
+
+/** Stacks each stage's groups. Later stages follow where their cells come from, to cross less. */
+function arrange(steps: Flow[][]): { stages: Group[][]; scale: number; height: number } {
+  const cellsOf = (flows: Flow[] | undefined, end: 0 | 1, code: number) =>
+    sum((flows ?? []).filter((flow) => flow[end] === code).map((flow) => flow[2]));
+  const stages: Group[][] = [];
+  for (let stage = 0; stage <= steps.length; stage++) {
+    const [arriving = [], leaving = []] = [steps[stage - 1], steps[stage]];
+    const codes = new Set([...arriving.map((flow) => flow[1]), ...leaving.map((flow) => flow[0])]);
+    const places = new Map(stages[stage - 1]?.map(({ code }, place) => [code, place]));
+    const groups = Array.from(codes, (code) => {
+      const inflow = arriving.filter((flow) => flow[1] === code);
+      const arrived = cellsOf(arriving, 1, code);
+      const cells = Math.max(arrived, cellsOf(leaving, 0, code));
+      const source = sum(inflow.map(([from, , n]) => (places.get(from) ?? 0) * n)) / arrived;
+      return { code, cells, y: 0, order: arrived ? source : 1e6 + code };
+    });
+    stages.push(groups.sort((a, b) => a.order - b.order || a.code - b.code));
+  }
+  const most = Math.max(...stages.map((groups) => groups.length));
+  const total = Math.max(...stages.map((groups) => sum(groups.map(({ cells }) => cells))));
+  const scale = Math.max(260, Math.min(420, most * 12)) / total;
+  const room = ({ cells }: Group) => Math.max(SLOT, cells * scale + GAP);
+  const height = Math.max(...stages.map((groups) => sum(groups.map(room))));
+  for (const groups of stages) {
+    const spare = (height - sum(groups.map(room))) / groups.length;
+    let y = TOP;
+    for (const group of groups) {
+      group.y = y + (room(group) + spare - group.cells * scale) / 2;
+      y += room(group) + spare;
+    }
+  }
+  return { stages, scale, height };
+}
+
+function ribbon(left: number, from: number, right: number, to: number, width: number): string {
+  const middle = (left + right) / 2;
+  return (
+    `M${left} ${from}C${middle} ${from} ${middle} ${to} ${right} ${to}v${width}` +
+    `C${middle} ${to + width} ${middle} ${from + width} ${left} ${from + width}z`
+  );
+}
+
+export function sankey(store: Store, title: string, current: () => Stages): View {
+  const labelOf = (stage: number, code: number) =>
+    store.groups(current().names[stage]).names[code - 1] ?? "none";
+  const card = new Card(store, "sankey", title, () => {
+    const { names, flows } = current();
+    const rows = flows.flatMap((step, i) =>
+      step.map(([a, b, n]) => [names[i], names[i + 1], labelOf(i, a), labelOf(i + 1, b), n]),
+    );
+    return [["from", "to", "before", "after", "cells"], ...rows];
+  });
+  const hide = html("input", { type: "checkbox" });
+  hide.addEventListener("change", () => store.set({ hide_unchanged: hide.checked }));
+  card.tools.append(html("label", { class: "cs-switch" }, hide, "Hide unchanged"));
+  card.note("Widths are numbers of cells. Click a flow to select its cells and see their genes.");
+
+  function draw(): number {
+    const { theme } = store;
+    const { names, flows, new: novel } = current();
+    hide.checked = store.model.get("hide_unchanged");
+    const same = (step: number, [a, b]: Flow) => labelOf(step, a) === labelOf(step + 1, b);
+    const steps = flows.map((step, i) => step.filter((flow) => !(hide.checked && same(i, flow))));
+    if (!steps.flat().length) {
+      card.text("No cell changed its label.", 0, 20, "start", { fill: theme.muted });
+      return 40;
+    }
+    const { stages, scale, height } = arrange(steps);
+    const fields = names.map((name) => store.groups(name));
+    const palettes = fields.map((field) => colours(field, theme));
+    const last = stages.length - 1;
+    const isNew = (stage: number, code: number) => novel[stage].includes(labelOf(stage, code));
+    const extra = (stage: number, { code, cells }: Group) =>
+      measure(count(cells), 10) + 11 + (isNew(stage, code) ? 32 : 0);
+    const margin = (stage: number) =>
+      Math.min(
+        card.width * (last > 1 ? 0.27 : 0.36),
+        Math.max(
+          20,
+          ...stages[stage].map((g) => widest([labelOf(stage, g.code)]) + extra(stage, g)),
+        ),
+      );
+    const [left, right] = [margin(0), margin(last)];
+    const across = (card.width - left - right - BAR) / last;
+    const xOf = (stage: number) => Math.round(left + stage * across);
+
+    steps.forEach((step, i) => {
+      const [sources, targets] = [i, i + 1].map(
+        (s) => new Map(stages[s].map((g) => [g.code, g.y])),
+      );
+      const selected = store.shares(fields[i], fields[i + 1]);
+      const yOf = (ends: Map<number, number>, code: number) => ends.get(code) as number;
+      const ordered = step.toSorted(
+        (p, q) =>
+          yOf(sources, p[0]) - yOf(sources, q[0]) || yOf(targets, p[1]) - yOf(targets, q[1]),
+      );
+      const ribbons = ordered.map((flow) => {
+        const [from, to] = [yOf(sources, flow[0]), yOf(targets, flow[1])];
+        sources.set(flow[0], from + flow[2] * scale);
+        targets.set(flow[1], to + flow[2] * scale);
+        return { flow, from, to };
+      });
+      // Thin flows go on top, where they can be clicked.
+      for (const { flow, from, to } of ribbons.sort((p, q) => q.flow[2] - p.flow[2])) {
+        const [a, b, cells] = flow;
+        const shape = (share: number) =>
+          ribbon(xOf(i) + BAR, from, xOf(i + 1), to, Math.max(0.8, cells * scale * share));
+        const kept = same(i, flow);
+        const fill = isNew(i + 1, b) ? palettes[i + 1][b] : palettes[i][a];
+        const opacity = store.selected ? 0.12 : kept ? 0.25 : 0.58;
+        const path = card.add("path", {
+          d: shape(1),
+          fill,
+          "fill-opacity": opacity,
+          class: "cs-flow",
+        });
+        const before = labelOf(i, a);
+        const title = `${before} → ${labelOf(i + 1, b)}`;
+        const whole = sum(flows[i].filter((other) => other[0] === a).map((other) => other[2]));
+        const source: Where = [[names[i], a]];
+        const against = store.restOf(source);
+        card.mark(
+          path,
+          [title, `${cellCount(cells)}, ${percent(cells / whole)} of ${before}`],
+          (add) => store.select({ title, where: [...source, [names[i + 1], b]], against }, add),
+        );
+        const share = selected(a, b);
+        if (share) card.add("path", { d: shape(share), fill, "fill-opacity": 0.9 });
+      }
+    });
+
+    stages.forEach((groups, stage) => {
+      const x = xOf(stage);
+      const anchor = stage === 0 ? "end" : "start";
+      const heading = clip(names[stage], Math.min(across, 2 * Math.min(left, right)), 12);
+      card.text(heading, x + BAR / 2, 8, "middle", { "font-size": 12, "font-weight": 700 });
+      const room = stage === 0 ? left : stage === last ? right : across - BAR - 6;
+      for (const group of groups) {
+        const { code, cells, y } = group;
+        const [name, size] = [labelOf(stage, code), Math.max(1.5, cells * scale)];
+        const label = clip(name, room - extra(stage, group) + 1);
+        const [middle, way] = [y + size / 2, stage === 0 ? -1 : 1];
+        const start = stage === 0 ? x - 5 : x + BAR + 5;
+        const halo =
+          stage % last
+            ? {
+                stroke: theme.paper,
+                "stroke-width": 2.5,
+                "stroke-opacity": 0.75,
+                "stroke-linejoin": "round",
+                "paint-order": "stroke",
+              }
+            : {};
+        const after = start + way * (measure(label) + 5);
+        card.rect({ x, y, width: BAR, height: size }, palettes[stage][code]);
+        card.text(label, start, middle, anchor, halo);
+        card.text(count(cells), after, middle, anchor, {
+          ...halo,
+          fill: theme.muted,
+          "font-size": 10,
+        });
+        if (isNew(stage, code)) {
+          const badge = {
+            x: after + measure(count(cells), 10) + 4,
+            y: middle - 6,
+            width: 27,
+            height: 12,
+          };
+          card.rect(badge, theme.accent, { rx: 6 });
+          const style = { fill: theme.paper, "font-size": 9, "font-weight": 700 };
+          card.text("new", badge.x + 13.5, middle - 0.5, "middle", style);
+        }
+        const width = BAR + (stage % last ? 0 : measure(label) + 5);
+        const tall = Math.max(size, SLOT - 2);
+        const box = {
+          x: stage === 0 ? x + BAR - width : x,
+          y: middle - tall / 2,
+          width,
+          height: tall,
+        };
+        const title = `${name} (${names[stage]})`;
+        card.area(
+          box,
+          [title, cellCount(cells), ...(isNew(stage, code) ? ["a new type"] : [])],
+          (add) => store.select({ title, where: [[names[stage], code]] }, add),
+        );
+      }
+    });
+    return TOP + height;
+  }
+  const hidden = () => store.model.get("hide_unchanged");
+  return card.view(() => [current().flows[0], hidden(), store.selected], draw);
+}
