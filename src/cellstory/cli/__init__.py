@@ -70,4 +70,6 @@ def _message(error: Exception) -> str:
             return f"{os.strerror(number)}{f': {name}' if name else ''}."
         case MemoryError():
             return "There is not enough memory. An .h5ad or .zarr file needs least."
-    return f"{type(error).__name__}: {error}\nSet CELLSTORY_TRACEBACK=1 to see where it arose."
+    # A RuntimeError, such as a notebook's, is a sentence; a KeyError says little without its name.
+    kind = "" if isinstance(error, RuntimeError) else f"{type(error).__name__}: "
+    return f"{kind}{error}\nSet CELLSTORY_TRACEBACK=1 to see where it arose."

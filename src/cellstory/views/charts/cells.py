@@ -70,14 +70,16 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
     )
     along = alt.Chart().encode(
         alt.X("pseudotime:Q", axis=alt.Axis(tickCount=2)),
-        alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=3)),
+        alt.Y("value:Q", title=None, axis=alt.Axis(tickCount=3, labelFlush=True)),
     )
     panels = (
         alt.layer(
             along.mark_circle(size=dot_size(len(cells), 120), opacity=0.6).encode(shade),
-            along.transform_loess("pseudotime", "value", ["gene"], bandwidth=0.5).mark_line(
-                color=INK, clip=True
-            ),
+            along.transform_calculate(step="min(floor(datum.pseudotime * 10), 9)")
+            .transform_aggregate(
+                pseudotime="mean(pseudotime)", value="mean(value)", groupby=["step"]
+            )
+            .mark_line(color=INK, interpolate="monotone"),
         )
         .properties(width=150, height=112)
         .facet(
@@ -91,8 +93,8 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
     )
     return figure(
         alt.hconcat(path, panels, spacing=30),
-        f"{order.label} along pseudotime",
-        "Genes are log-normalised; the line is a local regression.",
+        f"Pseudotime of {order.label}",
+        "Genes are log-normalised; the line joins the means of ten equal steps.",
         note,
     )
 

@@ -119,7 +119,9 @@ def figure(chart: Any, title: str | None = None, *subtitle: str) -> Figure:
     """Any Altair chart as a `Figure`, with a title and lines of explanation if given."""
     chart = chart.copy(deep=False)
     if title is not None:
-        chart.title = alt.Title(title, subtitle=[line for line in subtitle if line])
+        chart.title = alt.Title(
+            title, subtitle=[line for line in subtitle if line] or alt.Undefined
+        )
         chart.description = title
     if chart.description is alt.Undefined:
         chart.description = "Chart"

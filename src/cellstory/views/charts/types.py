@@ -46,13 +46,13 @@ def confusion(calls: "Calls", truth: Any, mapping: Mapping[str, Any] | None = No
         "label:N",
         title="called",
         scale=alt.Scale(domain=called),
-        axis=bare(alt.Axis(labelAngle=-45, grid=True)),
+        axis=bare(alt.Axis(labelAngle=-45, grid=True, zindex=0)),
     )
     y = alt.Y(
         "truth:N",
         title=truth if isinstance(truth, str) else "given",
         scale=alt.Scale(domain=[name for name, _ in rows]),
-        axis=bare(alt.Axis(grid=True)),
+        axis=bare(alt.Axis(grid=True, zindex=0)),
     )
     width = max(24, 6 + 6 * max(map(len, table["text"]), default=0))
     chart = shaded_table(table, x, y, "% of row", 100, font=10)
