@@ -1,5 +1,6 @@
 """The result of `trace`: states, and the edges between them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,15 +16,17 @@ from cellstory.data.markers import moments, named
 from cellstory.lineage import tree_narrative
 from cellstory.lineage.audit import Audit, audit
 from cellstory.lineage.course import Course
+from cellstory.lineage.features import Profiles
 from cellstory.lineage.naming import Named
 from cellstory.lineage.planes import planes
 from cellstory.lineage.resampling import draws, rename_like
 from cellstory.lineage.states import states_of
+from cellstory.lineage.tables import named_codes
 from cellstory.lineage.tree_shape import Shape, arrange
 from cellstory.lineage.words import counted, letters
-from cellstory.progress import progress
 
 _RECURRENCE_RESAMPLES = 5  # each finds the states anew, and together they leave out every sample
+_RECURRENCE_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -86,7 +89,7 @@ class Tree(Named):
     def cells(self) -> pl.DataFrame:
         """cell, time, state, in the input's order; null for a cell that was left out."""
         table = {"cell": self.source.cells, "time": self.course.time.series()}
-        return pl.DataFrame({**table, "state": self._series(self.codes)})
+        return pl.DataFrame({**table, "state": named_codes(self._names, self.codes)})
 
     @property
     def states(self) -> pl.DataFrame:
@@ -110,24 +113,31 @@ class Tree(Named):
     @cached_property
     def summary(self) -> str:
         """What branches, appears and ends."""
-        plain = _plain_names(self._shape, self.course)
+        shape = self._shape
+        plain, lineages = _plain_names(shape, self.course), _letters(shape)
+        # A sentence gives the time, so "day 5 B" is B, and "TE (day 5 B)" is TE or TE B.
+        bare = [
+            letter if name == own else name.removesuffix(f" ({own})")
+            for name, own, letter in zip(self._names, plain, lineages, strict=True)
+        ]
+        uses = Counter(zip(shape.times, bare, strict=True))
         names = [
-            letter if name == own else name.replace(f"({own})", f"({letter})")
-            for name, own, letter in zip(self._names, plain, _letters(self._shape), strict=True)
+            name if uses[time, name] == 1 else f"{name} {letter}"
+            for time, name, letter in zip(shape.times, bare, lineages, strict=True)
         ]
         return tree_narrative.summary(self._shape, names, self.course.time)
 
     @cached_property
     def narrative(self) -> str:
         """The summary, the edges that resamples doubt, and the findings of the audit."""
+        if len(self._names) == len(self.times):
+            return self.summary
         support = tree_narrative.about_support(self._shape, self._names)
-        return " ".join(
-            [self.summary, *support, self.audit.narrative] if support else [self.summary]
-        )
+        return f"{self.summary} {support} {self.audit.narrative}"
 
     @cached_property
     def audit(self) -> Audit:
-        """Whether depth, detection or sample explains a branching, and whether small states hold."""
+        """Whether depth, detection or sample explains a branching, and if small states hold."""
         shape = self._shape
         pairs = {
             (int(time), min(state, rival), max(state, rival))
@@ -144,7 +154,7 @@ class Tree(Named):
         """
         shape = self._shape
         summed = moments(self.source, self.codes, len(self._names))
-        parents = self._series(shape.parents)
+        parents = named_codes(self._names, shape.parents)
         tables = [
             summed.markers([state], shape.rivals(state), n).select(
                 pl.lit(parents[state], pl.String).alias("parent"),
@@ -160,9 +170,9 @@ class Tree(Named):
         return planes(self.course, method)
 
     def rename(self, names: Mapping[str, str]) -> "Tree":
-        """A copy with states renamed. A lineage's letter, as in `{"B": "TE"}`, names all of its own.
+        """A copy with these states renamed; a letter stands for every state of its lineage.
 
-        Names stay distinct: "TE (day 5 B)", "TE (day 6 B)".
+        Names stay distinct: `{"B": "TE"}` gives "TE (day 5 B)" and "TE (day 6 B)".
         """
         lineages = _letters(self._shape)
         whole = {
@@ -176,30 +186,29 @@ class Tree(Named):
     def _with_names(self, names: tuple[str, ...]) -> "Tree":
         return replace(self, _names=names)
 
-    def _series(self, codes: np.ndarray) -> pl.Series:
-        return pl.Series([*self._names, None], dtype=pl.String).gather(
-            codes % (len(self._names) + 1)
-        )
-
     def _recurrence(self, rows: np.ndarray) -> np.ndarray:
         course, seed = self.course, self.parameters["seed"]
+        tasks = [
+            (time, draw[time])
+            for draw in draws(course, _RECURRENCE_RESAMPLES, seed, _RECURRENCE_CELLS)
+            for time in np.unique(course.time.codes[rows])
+            if draw[time].size
+        ]
+        shared = (course.profiles, seed, self.parameters["resolution"])
+        found = parallel.run(_states_again, tasks, shared=shared, what="Resampling")
         kept, seen = np.zeros((2, len(self.codes)))
-        for draw in progress(draws(course, _RECURRENCE_RESAMPLES, seed), what="Resampling"):
-            times = np.unique(course.time.codes[rows])
-            found = parallel.run(
-                states_of,
-                (course.profiles[time].take(draw[time]) for time in times),
-                shared=(seed, self.parameters["resolution"]),
-                what="Finding states",
-            )
-            for time, labels in zip(times, found, strict=True):
-                drawn = course.rows[time][draw[time]]
-                if drawn.size:
-                    kept[drawn] += (
-                        rename_like(labels, self.codes[drawn])[labels] == self.codes[drawn]
-                    )
-                    seen[drawn] += 1
-        return kept[rows] / seen[rows]
+        for (time, positions), labels in zip(tasks, found, strict=True):
+            drawn = course.rows[time][positions]
+            kept[drawn] += rename_like(labels, self.codes[drawn])[labels] == self.codes[drawn]
+            seen[drawn] += 1
+        return kept[rows] / np.where(seen[rows] > 0, seen[rows], np.nan)
+
+
+def _states_again(
+    task: tuple[int, np.ndarray], profiles: Sequence[Profiles], seed: int, resolution: float
+) -> np.ndarray:
+    time, positions = task
+    return states_of(profiles[time].take(positions), seed, resolution)
 
 
 def grow(

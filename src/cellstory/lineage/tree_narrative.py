@@ -6,7 +6,7 @@ from cellstory.data.time import TimePoints
 from cellstory.lineage.tree_shape import Shape
 from cellstory.lineage.words import agreeing, counted, listing, number, percent, sentence, when
 
-WEAK_SUPPORT = 0.8
+_WEAK_SUPPORT = 0.8
 _MOST_NAMED = 4  # events of one kind; more are only counted
 
 
@@ -36,14 +36,12 @@ def summary(shape: Shape, names: Sequence[str], time: TimePoints) -> str:
     return " ".join(sentences)
 
 
-def about_support(shape: Shape, names: Sequence[str]) -> list[str]:
+def about_support(shape: Shape, names: Sequence[str]) -> str:
     """Which edges the resamples doubt. `names` has each state's own name."""
-    if len(shape.times) == shape.times.max() + 1:
-        return []
-    bar = f"{percent(WEAK_SUPPORT)} of resamples"
-    weak = sorted((e for e in shape.edges if e.support < WEAK_SUPPORT), key=lambda e: e.support)
+    bar = f"{percent(_WEAK_SUPPORT)} of resamples"
+    weak = sorted((e for e in shape.edges if e.support < _WEAK_SUPPORT), key=lambda e: e.support)
     if not weak:
-        return [f"Every edge recurs in at least {bar}."]
+        return f"Every edge recurs in at least {bar}."
     named = [
         f"{names[edge.parent]} to {names[edge.child]} ({percent(edge.support)})"
         for edge in weak[:_MOST_NAMED]
@@ -51,7 +49,7 @@ def about_support(shape: Shape, names: Sequence[str]) -> list[str]:
     verb = "recurs" if len(weak) == 1 else "recur"
     which = ", the weakest being" if len(weak) > len(named) else ":"
     count = f"{number(len(weak))} of the {counted(len(shape.edges), 'edge')}"
-    return [sentence(f"{count} {verb} in under {bar}{which} {listing(named)}")]
+    return sentence(f"{count} {verb} in under {bar}{which} {listing(named)}")
 
 
 def _events(shape: Shape, names: Sequence[str], index: int) -> list[str]:

@@ -51,7 +51,7 @@ class Shape:
         return np.flatnonzero(self.parents == parent).tolist()
 
     def rivals(self, state: int) -> list[int]:
-        """The states to tell this one from: its sisters or, with no parent, its whole time point."""
+        """Its sisters or, where it has no parent, the other states of its time point."""
         parent = self.parents[state]
         family = self.children(parent) if parent >= 0 else self.at(self.times[state])
         return [other for other in family if other != state]

@@ -1,0 +1,185 @@
+"""How well lineages and edges are recovered, beside scanpy's Leiden and moscot.
+
+    python -m benchmarks.lineage_accuracy [agreement ancestry trees false stability]
+
+moscot runs in its own environment (CELLSTORY_MOSCOT; see install_peers.sh).
+"""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import anndata
+import numpy as np
+import polars as pl
+
+import cellstory as cs
+from benchmarks.lineage_scores import ANCESTRY, UNLABELLED, ancestry_f1, simulated_f1
+from benchmarks.tasks import DATA, HERE, MOSCOT
+from cellstory.lineage.agreement import agreement
+from cellstory.lineage.edges import Side, link
+from cellstory.lineage.gaps import FEWEST_CELLS
+from cellstory.lineage.tree import Tree
+
+SAMPLES = {"petropoulos2016": "embryo", "guo2010": None, "packer2019": None}
+ZEBRAFISH = [4277, 5692, 3568, 4280, 4001, 6962, 7969]  # 36,749 cells at seven time points
+TREES = {
+    "3 leaves": {"leaves": 3},
+    "10 leaves": {"leaves": 10, "cells": 600},
+    "30 leaves": {"leaves": 30, "times": 6, "cells": 1200},
+    "a 2% lineage": {"leaves": 5, "cells": 500, "rare": 0.02},
+    "lineages end and appear": {"leaves": 8, "roots": 2, "cells": 500, "ending": 3, "orphans": 2},
+    "large shifts": {"leaves": 6, "shift": 0.6},
+    "unequal time points": {"leaves": 6, "cells": [30, 2000, 100, 1500, 200]},
+    "sample effects": {"leaves": 6, "sample_effect": 0.3},
+    "fivefold RNA content": {"leaves": 4, "rna_content": 5, "depth_range": 10},
+    "sisters half as different": {"leaves": 6, "cells": 500, "separation": 0.5},
+    "zebrafish-shaped": {"leaves": 72, "times": 7, "cells": ZEBRAFISH, "genes": 2000, "roots": 4},
+}
+SEEDS = 3
+NULL_RUNS = 50
+Rows = Iterator[dict]
+
+
+def real(name: str) -> anndata.AnnData:
+    return anndata.read_h5ad(DATA / "time" / f"{name}.h5ad")
+
+
+def pairs(tree: Tree) -> list[tuple[str, str]]:
+    return tree.edges.select("parent", "child").rows()
+
+
+def agreements() -> Rows:
+    """Agreement with the authors' lineages (mean ARI); trace is the mean of three seeds."""
+    from benchmarks.lineage_peers import leiden
+
+    scores: dict[str, dict[str, float]] = {}
+    for name, sample in SAMPLES.items():
+        cells = real(name)
+        trees = [cs.trace(cells, "time", sample, seed=seed) for seed in range(SEEDS)]
+        labellings = {
+            "trace": [tree.codes for tree in trees],
+            "trace, no sample given": [
+                (cs.trace(cells, "time", seed=seed) if sample else tree).codes
+                for seed, tree in enumerate(trees)
+            ],
+            "discover": [cs.discover(cells, "time", sample).best.codes],
+            "the paper's search": [
+                cs.discover(cells, "time", recipe="paper", gamma="median").best.codes
+            ],
+            "Leiden, resolution 1": [leiden(cells, 1.0)],
+            "Leiden, resolution 0.3": [leiden(cells, 0.3)],
+        }
+        for method, runs in labellings.items():
+            tables = [agreement(trees[0].course, codes, "lineage", UNLABELLED) for codes in runs]
+            scores.setdefault(method, {})[name] = np.mean([t["ari"].mean() for t in tables])
+    for method, row in scores.items():
+        yield {"method": method, **row, "mean": np.mean(list(row.values()))}
+
+
+def ancestries() -> Rows:
+    """Edge F1 against known ancestry, on trace's states and on the authors' labels as states."""
+    for name, ancestry in ANCESTRY.items():
+        cells = real(name)
+        tree = cs.trace(cells, "time")
+        obs = cells.obs
+        obs["found"] = tree.labels.to_list()
+        obs["labelled"] = obs["time"].astype(str) + " " + obs["lineage"].astype(str)
+        rare = obs.groupby("labelled")["time"].transform("size") < FEWEST_CELLS
+        obs["labelled"] = obs["labelled"].mask(rare)
+        edges = {
+            "trace": {
+                "found": pairs(tree),
+                "labelled": _link_given(tree, obs["labelled"].fillna("").to_numpy()),
+            },
+            **_moscot(cells, ["found", "labelled"]),
+        }
+        for column, states in (("found", "trace's"), ("labelled", "the authors'")):
+            table = obs.assign(state=obs[column])
+            row = {
+                way: ancestry_f1(map(tuple, edges[way][column]), table, ancestry) for way in edges
+            }
+            yield {"data": name, "states": states, **row}
+
+
+def _link_given(tree: Tree, states: np.ndarray) -> list[tuple[str, str]]:
+    """trace's edges between states that it did not choose; "" is no state."""
+    sides, names, edges = [], [], []
+    for rows, profiles in zip(tree.course.rows, tree.course.profiles, strict=True):
+        kept = np.flatnonzero(states[rows] != "")
+        own, labels = np.unique(states[rows][kept], return_inverse=True)
+        sides.append(Side(profiles.take(kept), labels, (np.arange(len(kept)),)).thinned())
+        names.append(own)
+    for late in range(1, len(sides)):
+        children, parents = link((sides[late - 1], sides[late]))[0].nonzero()
+        edges += zip(names[late - 1][parents], names[late][children], strict=True)
+    return edges
+
+
+def _moscot(cells: anndata.AnnData, columns: list[str]) -> dict:
+    with TemporaryDirectory() as folder:
+        source, target = Path(folder) / "cells.h5ad", Path(folder) / "edges.json"
+        obs = cells.obs[["time", *columns]].astype(dict.fromkeys(columns, "category"))
+        anndata.AnnData(cells.X, obs=obs).write_h5ad(source)
+        command = [MOSCOT, "-m", "benchmarks.lineage_peers", source, target, *columns]
+        subprocess.run(command, check=True, cwd=HERE.parent, stdout=subprocess.DEVNULL)
+        return json.loads(target.read_text())
+
+
+def trees() -> Rows:
+    """Edge F1 on simulated trees, over three seeds."""
+    for name, settings in TREES.items():
+        scores = []
+        for seed in range(SEEDS):
+            cells = cs.datasets.simulate(**settings, seed=seed)
+            tree = cs.trace(cells, "time", "sample")
+            true = cells.uns["edges"].itertuples(index=False, name=None)
+            scores.append(simulated_f1(pairs(tree), tree.labels, cells.obs["state"], true))
+        yield {"simulated": name, "mean": np.mean(scores), "worst": min(scores)}
+
+
+def false_lineages() -> Rows:
+    """Runs that find a lineage in a simulated single population whose depth varies tenfold."""
+    for modes, name in ((1, "evenly"), (2, "in two modes")):
+        false = Counter()
+        for seed in range(NULL_RUNS):
+            size, depth = (40, 100, 300)[seed % 3], (600, 2000, 10_000, 50_000)[seed % 4]
+            cells = cs.datasets.simulate(
+                1, 4, size, depth=depth, depth_range=10, depth_modes=modes, seed=seed
+            )
+            false["trace"] += len(cs.trace(cells, "time").states) > 4
+            false["discover"] += cs.discover(cells, "time").best.k > 1
+        yield {"depth varies": name, "runs": NULL_RUNS, **false}
+
+
+def stability() -> Rows:
+    """The winner of discover on petropoulos2016, by seed."""
+    cells = real("petropoulos2016")
+    for seed in range(10):
+        story = cs.discover(cells, "day", "embryo", seed=seed).best
+        ari = story.agreement("lineage")["ari"].mean()
+        yield {"seed": seed, "reference": story.reference, "k": story.k, "agreement": ari}
+
+
+PARTS = {
+    "agreement": agreements,
+    "ancestry": ancestries,
+    "trees": trees,
+    "false": false_lineages,
+    "stability": stability,
+}
+
+
+def main(parts: list[str]) -> None:
+    pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3, tbl_formatting="MARKDOWN")
+    pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, tbl_width_chars=200)
+    for part in parts:
+        print(f"\n{PARTS[part].__doc__}\n", pl.DataFrame(PARTS[part]()), sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(PARTS))
