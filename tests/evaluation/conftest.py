@@ -14,6 +14,10 @@ class ChosenCalls(Labelling):
     source: Expression
     types: tuple[str, ...]
 
+    @property
+    def label_order(self):
+        return (*self.types, "unknown")
+
 
 @pytest.fixture(scope="session")
 def calling():

@@ -66,7 +66,7 @@ def test_scores_are_those_of_a_regression_with_sandwich_errors(monkeypatch):
 def test_the_pancreas_is_ordered_as_slingshot_orders_it(real, calling):
     cells, lineage = real("types/endocrinogenesis"), "slingshot_lineage2"
     calls = calling(cells, np.where(cells.obs[lineage].notna(), "branch", "other"))
-    order = cs.pseudotime(calls, "branch", root="Sox9")
+    order = cs.pseudotime(calls, ["branch", "unknown"], root="Sox9")
     theirs = cells.obs.loc[order.cells["cell"].to_list(), lineage]
     assert len(theirs) == cells.obs[lineage].count()
     assert stats.spearmanr(order.cells["pseudotime"], theirs)[0] > 0.95
@@ -105,6 +105,7 @@ def test_refusals(calling):
     calls = calling(cells, ["few"] * 5 + ["many"] * 145)
     for arguments, options, message in [
         ((calls, "Many"), {}, "No cell is Many. The cells are many, few"),
+        ((calls, ["many", "Few"]), {}, "No cell is Few"),
         ((calls, "few"), {}, "needs 20 cells, and got 5"),
         ((calls, "many"), {"root": "cell0"}, "neither a gene nor one of the cells"),
         ((cells, "many"), {}, "slice the cells"),

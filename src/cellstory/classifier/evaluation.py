@@ -61,12 +61,16 @@ def gated(source: Expression, markers: Mapping[str, str | Sequence[str]]) -> pl.
 
 
 def _judged(calls: Any, truth: Any, mapping: LabelMapping | None) -> pl.DataFrame:
-    """`truth`, in the model's words, and `label` of each cell that has a true label."""
+    true = true_labels(calls, truth, mapping)
+    return pl.DataFrame({"truth": true, "label": calls.labels}).drop_nulls()
+
+
+def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> pl.Series:
+    """Each cell's true label in the model's words, or null. Arguments as for `confusion`."""
     by_markers = isinstance(truth, Mapping) and truth
     true = gated(calls.source, truth) if by_markers else labels_of(truth, calls.source.obs)
-    judged = pl.DataFrame({"truth": true, "label": calls.labels})
     if not mapping:
-        return judged.drop_nulls()
+        return true
     accepted = {
         text_of(name): [types] if isinstance(types, str) else list(types or ())
         for name, types in mapping.items()
@@ -88,7 +92,7 @@ def _judged(calls: Any, truth: Any, mapping: LabelMapping | None) -> pl.DataFram
         .then("label")
         .otherwise(pl.col("truth").replace(firsts))
     )
-    return judged.with_columns(truth=translated).drop_nulls()
+    return pl.DataFrame({"truth": true, "label": calls.labels}).select(translated).to_series()
 
 
 def pairs_counted(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -148,7 +148,9 @@ def _chosen(
         )
     if wanted:
         held = cells.labels.drop_nulls().value_counts(sort=True)[:, 0].to_list()
-        if absent := [name for name in wanted if name not in held]:
+        # One of several types may be empty here, so long as it is no slip of the pen.
+        absent = [name for name in wanted if name not in held]
+        if absent == wanted or not set(absent) <= set(cells.label_order):
             raise InputError(f"No cell is {examples(absent)}. The cells are {examples(held, 20)}.")
         rows = np.flatnonzero(cells.labels.is_in(wanted).fill_null(False).to_numpy())
     rows = rows[source.gather(lambda block: block.sum(axis=1), rows) > 0]
