@@ -207,11 +207,20 @@ def test_predict_writes_a_copy_of_the_cells_with_their_calls(run, inputs, ending
 def test_predict_reports_on_the_users_cells(run, inputs):
     cs.datasets.pbmc()[:150].to_df().to_csv("pbmc")
     status, printed = run(
-        "predict", "pbmc", "--model", inputs / "blood.cellstory", "--report", "r.html"
+        "predict",
+        "pbmc",
+        "--model",
+        inputs / "blood.cellstory",
+        "--report",
+        "r.html",
+        "--threshold",
+        0.2,
     )
     assert status == 0, printed
     assert results("r.ipynb")["cells"] == 150  # not the 700 of the data set that has its name
-    assert_frame_equal(pl.read_csv("r_cells.csv"), pl.read_csv("calls.csv"))
+    calls = pl.read_csv("calls.csv")
+    assert_frame_equal(pl.read_csv("r_cells.csv"), calls)
+    assert (calls["label"] == "unknown").equals(calls["novelty"] > 0.2)
 
 
 @pytest.mark.parametrize("out", ["calls.csv", "calls.h5ad"])

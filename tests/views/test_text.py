@@ -1,3 +1,5 @@
+import re
+
 import polars as pl
 import pytest
 
@@ -31,6 +33,11 @@ def shown(monkeypatch):
 def test_a_table_writes_values_for_reading(shown, value, text):
     cs.show.table(pl.DataFrame({"value": [value]}))
     assert f">{text}</td>" in shown[0]
+
+
+def test_a_column_has_as_many_decimals_as_its_values_need(shown):
+    cs.show.table(pl.DataFrame({"day": [5.0, 5.25], "support": [0.0, 1 / 3]}))
+    assert re.findall(r">([\d.]+)</td>", shown[0]) == ["5.00", "0.000", "5.25", "0.333"]
 
 
 def test_an_empty_table_says_so_and_no_notes_show_nothing(shown):

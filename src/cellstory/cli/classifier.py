@@ -1,7 +1,7 @@
 """`cellstory train`, `cellstory predict` and `cellstory atlas`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,10 @@ def train(
     expand: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Add the file's new types to this model.")
     ] = None,
+    unknown: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TYPE", help="A type to be learned as unknown. May be repeated."),
+    ] = None,
     metadata: options.Metadata = None,
     genes: options.Genes = None,
     layer: options.Layer = None,
@@ -35,12 +39,18 @@ def train(
         raise InputError("An upgrade keeps the recipe of its model. Leave out --recipe.")
     options.check_paths([*files, metadata, refine, expand], [out])
     cells = cs.read(options.source(files), metadata, genes=genes, backed=True)
+    common: dict[str, Any] = {
+        "label": label,
+        "layer": layer,
+        "unknown": unknown or (),
+        "seed": seed,
+    }
     if refine:
-        model = cs.load(refine).refine(cells, label=label, layer=layer, seed=seed)
+        model = cs.load(refine).refine(cells, **common)
     elif expand:
-        model = cs.load(expand).expand(cells, label=label, layer=layer, seed=seed)
+        model = cs.load(expand).expand(cells, **common)
     else:
-        model = cs.train(cells, label=label, layer=layer, recipe=recipe, seed=seed)
+        model = cs.train(cells, recipe=recipe, **common)
     model.save(out)
     for note in model.notes:
         typer.echo(note)
@@ -62,6 +72,9 @@ def predict(
     truth: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Labels for the report to compare with.")
     ] = None,
+    threshold: Annotated[
+        float, typer.Option(metavar="X", help="The novelty above which a cell is called unknown.")
+    ] = 0.5,
     metadata: options.Metadata = None,
     genes: options.Genes = None,
     layer: options.Layer = None,
@@ -85,17 +98,23 @@ def predict(
         from cellstory.data.columns import column
 
         column(cells.obs, truth)
-    calls = classifier.predict(cells, layer=layer)
+    calls = classifier.predict(cells, layer=layer, threshold=threshold)
     if out.suffix.lower() == ".csv":
         write_table(calls.cells, out)
     else:
         from cellstory.cli.annotated import write_annotated
 
         calls.annotate(cells)
-        write_annotated(cells, out, files[0] if len(files) == 1 else None)
+        write_annotated(cells, out, files[0].expanduser() if len(files) == 1 else None)
 
     if report:
-        given = {"metadata": metadata, "genes": genes, "layer": layer, "truth": truth}
+        given = {
+            "metadata": metadata,
+            "genes": genes,
+            "layer": layer,
+            "truth": truth,
+            "threshold": threshold,
+        }
         publish("reports/cell_types", report, {"data": data, "model": model, **given})
     else:
         typer.echo(calls.narrative)

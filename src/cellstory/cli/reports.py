@@ -2,13 +2,26 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 import cellstory as cs
 from cellstory.cli import options
 from cellstory.errors import InputError
+
+_DEMOS = (
+    (
+        "reports/time_course",
+        "demo_lineages.html",
+        "Mouse embryos, 48 genes by qPCR (Guo et al. 2010). Stage 32 is the 32-cell embryo.",
+    ),
+    (
+        "reports/cell_types",
+        "demo_cell_types.html",
+        "Human blood cells (Zheng et al. 2017), as scanpy ships them.",
+    ),
+)
 
 
 def report(
@@ -44,6 +57,15 @@ def report(
         list[str] | None,
         typer.Option(metavar="C1,C2", help="More columns that might explain a split, as a batch."),
     ] = None,
+    clusterer: Annotated[
+        Literal["kmeans", "leiden"], typer.Option(help="How the story's clusters are found.")
+    ] = "kmeans",
+    gamma: Annotated[
+        str | None, typer.Option(metavar="X", help="The SVM's bandwidth: a number, or median.")
+    ] = None,
+    resolution: Annotated[
+        float, typer.Option(metavar="X", help="Higher gives the tree more states.")
+    ] = 1.0,
     recipe: options.Recipe = "default",
     seed: options.Seed = 0,
 ) -> None:
@@ -51,6 +73,8 @@ def report(
 
     Writes one HTML file, with the executed notebook and the per-cell table beside it.
     """
+    from cellstory.report.library import literal
+
     options.require_ending(out, "--out", ".html", ".htm")
     notebook, table = options.beside(out)
     options.check_paths([*files, metadata], [out, notebook, table])
@@ -63,6 +87,9 @@ def report(
         "sample": sample,
         "layer": layer,
         "audit": options.items(audit) or [],
+        "clusterer": clusterer,
+        "gamma": None if gamma is None else literal(gamma),
+        "resolution": resolution,
         "recipe": recipe,
         "seed": seed,
     }
@@ -87,15 +114,9 @@ def demo(
 
     One follows lineages in mouse embryos, the other names blood cells. No network is needed.
     """
-    pages = {
-        "reports/time_course": out / "demo_lineages.html",
-        "reports/cell_types": out / "demo_cell_types.html",
-    }
-    options.check_paths(
-        [], [path for page in pages.values() for path in (page, *options.beside(page))]
-    )
-    for name, page in pages.items():
-        publish(name, page, {})
+    for name, file, about in _DEMOS:
+        options.check_paths([], [out / file, *options.beside(out / file)])
+        publish(name, out / file, {"about": about})
 
 
 def publish(name: str, page: Path, parameters: dict[str, Any]) -> None:

@@ -37,7 +37,7 @@ def write(
     source, *others = library.find(notebook).values()
     if others:
         raise InputError(f"{str(notebook)!r} stands for {len(others) + 1} notebooks; name one.")
-    page = Path(out)
+    page = Path(out).expanduser()
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, so its name must end in .html, not {page}.")
     beside = page.with_suffix(".ipynb")

@@ -59,10 +59,12 @@ def table(frame: pl.DataFrame, caption: str = "", *, rows: int = 40, digits: int
     """Show the first `rows` rows of a table, with `digits` decimals, and say if there are more."""
     sides = ["right" if kind.is_numeric() else "left" for kind in frame.dtypes]
 
+    places = [_places(column.head(rows), digits) for column in frame]
+
     def line(tag: str, values: Iterable[Any]) -> str:
         cells = (
-            f'<{tag} style="text-align:{side}">{escape(_text(value, digits))}</{tag}>'
-            for side, value in zip(sides, values, strict=True)
+            f'<{tag} style="text-align:{side}">{escape(_text(value, decimals))}</{tag}>'
+            for side, decimals, value in zip(sides, places, values, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
@@ -85,7 +87,9 @@ def record(**results: Any) -> None:
     `cellstory.report.results` reads them back from the executed notebook.
     """
     values = json.loads(json.dumps(results, default=_plain), parse_constant=lambda _: None)
-    shown = {name.replace("_", " "): _text(value, 3) for name, value in values.items()}
+    shown = {
+        name.replace("_", " "): _text(value, _places([value], 3)) for name, value in values.items()
+    }
     tiles = "".join(
         '<div style="display:inline-block;margin:.4em 2.2em .4em 0;vertical-align:top">'
         f'<div style="font-size:1.35em;font-weight:600">{escape(value) or "none"}</div>'
@@ -109,6 +113,13 @@ def _paragraphs(paragraphs: Iterable[str]) -> str:
     )
 
 
+def _places(values: Iterable[Any], most: int) -> int:
+    """The fewest decimals, up to `most`, that write these values exactly."""
+    floats = [one for one in values if isinstance(one, float)]
+    exact = (n for n in range(most) if floats and all(round(one, n) == one for one in floats))
+    return next(exact, most)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, pl.Series):
         return value.to_list()
@@ -123,12 +134,10 @@ def _text(value: Any, digits: int) -> str:
             return "yes" if value else "no"
         case int():
             return f"{value:,}"
-        case float() if value.is_integer():
-            return f"{value:z,.0f}"
-        case float() if abs(value) < 10**-digits:
+        case float() if 0 < abs(value) < 10**-digits:
             return f"{value:.1e}"
         case float():
-            return f"{value:,.{digits}f}"
+            return f"{value:z,.{digits}f}"
         case list():
             return ", ".join(_text(item, digits) for item in value)
         case dict():

@@ -8,7 +8,7 @@ import polars as pl
 
 from cellstory.data.palette import GREY
 from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
-from cellstory.views.charts.parts import at, base, coloured, phrased, phrases, timeless
+from cellstory.views.charts.parts import at, base, coloured, phrased, time_heads, timeless
 from cellstory.views.layout import sankey_layout, tree_layout
 
 if TYPE_CHECKING:
@@ -20,10 +20,10 @@ _BAR = 12  # pixels across a node of the Sankey diagram
 
 def tree(tree: "Tree") -> Figure:
     """States along time, sized by their cells, and edges as thick as their support."""
-    names = phrases(tree.course.time)
+    times = len(tree.times)
     states = tree_layout(tree)
     endings = round(0.5 / min(states["y"]))  # the first stands in the middle of its row
-    step = int(np.clip(900 // len(names), 90, 160))
+    step = int(np.clip(900 // times, 90, 160))
     pitch = 70 if endings <= 6 else 46 if endings <= 20 else 32
     height = max(endings, 2) * pitch
     largest = min(pitch - 16, 40) ** 2
@@ -42,7 +42,7 @@ def tree(tree: "Tree") -> Figure:
     edges = tree.edges.join(states.select(parent="state", x0="x", y0="y"), on="parent").join(
         states.select(child="state", x1="x", y1="y"), on="child"
     )
-    heads = pl.DataFrame({"text": names, "x": (np.arange(len(names)) + 0.5) * step, "y": -14})
+    columns = pl.DataFrame({"x": (np.arange(times) + 0.5) * step})
     place = at("x"), at("y", alt.Y)
     lines = [
         base(_curves(edges.filter((pl.col("support") >= 0.5) == firm))["link", "x", "y", "support"])
@@ -60,10 +60,8 @@ def tree(tree: "Tree") -> Figure:
     ]
     nodes = base(states)
     chart = alt.layer(
-        base(heads).mark_rule(color=RULE, strokeWidth=0.6, y=0, y2=height + 10).encode(at("x")),
-        base(heads)
-        .mark_text(fontSize=12, fontWeight="bold", limit=step)
-        .encode(*place, text="text:N"),
+        base(columns).mark_rule(color=RULE, strokeWidth=0.6, y=0, y2=height + 10).encode(at("x")),
+        time_heads(tree.course.time, step, step / 2),
         *lines,
         nodes.mark_circle(opacity=1, stroke="white", strokeWidth=1).encode(
             *place,
@@ -82,7 +80,7 @@ def tree(tree: "Tree") -> Figure:
             )
             for halo in (3, 0)
         ),
-    ).properties(width=step * len(names), height=height + 10)
+    ).properties(width=step * times, height=height + 10)
     weak = (edges["support"] < 0.5).any()
     return figure(
         chart,

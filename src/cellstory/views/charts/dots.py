@@ -39,7 +39,7 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
     floor = values.mean(axis=0) if scaled else 0
     members = [values[(cells["group"] == name).to_numpy()] for name in groups]
     means = np.array([group.mean(axis=0) for group in members])
-    means -= np.minimum(means.min(axis=0), 0)
+    means -= means.min(axis=0)
     table = pl.DataFrame(
         {
             "group": np.repeat(groups, len(genes)),
@@ -57,7 +57,9 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
             alt.Color(
                 "mean:Q",
                 scale=alt.Scale(domain=[0, 1], range=SHADES),
-                legend=alt.Legend(title="relative mean", orient="bottom", gradientLength=110),
+                legend=alt.Legend(
+                    title="mean, scaled per gene", orient="bottom", gradientLength=110
+                ),
             ),
             alt.Size(
                 "share:Q",

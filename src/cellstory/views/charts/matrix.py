@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cellstory.views.charts.figure import FAINT, INK, RULE, Figure, figure
-from cellstory.views.charts.parts import at, base, dot_size, phrases, thinned
+from cellstory.views.charts.parts import at, base, dot_size, phrases, thinned, time_heads
 
 if TYPE_CHECKING:
     from cellstory.lineage.discovery import Discovery
@@ -58,7 +58,6 @@ def story_matrix(
     names = phrases(time)
     frames = pl.DataFrame(panels, schema=["x", "y", "colour", "marked"], orient="row")
     frames = frames.with_columns(x2=pl.col("x") + side, y2=pl.col("y") + side)
-    heads = pl.DataFrame({"text": names, "x": np.arange(len(names)) * step + side / 2, "y": -9})
     sides = pl.DataFrame(
         {
             "text": [[names[i], f"k = {s.k}", f"ARS {s.ars:z.2f}"] for i, s in stories.items()],
@@ -80,9 +79,7 @@ def story_matrix(
         base(points)
         .mark_circle(size=dot_size(len(points) / len(frames), side), opacity=0.8)
         .encode(*place, colour),
-        base(heads)
-        .mark_text(fontSize=12, fontWeight="bold", limit=side)
-        .encode(*place, text="text:N"),
+        time_heads(time, step, side / 2),
         *(
             base(sides.filter(marked=chosen))
             .mark_text(

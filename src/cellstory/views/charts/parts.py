@@ -46,10 +46,20 @@ def timeless(column: str) -> pl.Expr:
 
 def time_axis(time: TimePoints, step: float) -> alt.X:
     """Time points along the top, slanted where they would touch."""
-    names = phrases(time)
-    crowded = max(map(len, names)) * 7 > step
-    axis = alt.Axis(orient="top", labelAngle=-40 if crowded else 0, labelFontSize=12)
-    return alt.X("time:N", scale=alt.Scale(domain=names), title=None, axis=bare(axis))
+    axis = alt.Axis(orient="top", labelAngle=-40 if _crowded(time, step) else 0, labelFontSize=12)
+    return alt.X("time:N", scale=alt.Scale(domain=phrases(time)), title=None, axis=bare(axis))
+
+
+def time_heads(time: TimePoints, step: float, first: float) -> alt.Chart:
+    """Time points above columns that stand `step` pixels apart, from `first` on."""
+    heads = pl.DataFrame({"text": phrases(time), "x": first + step * np.arange(len(time))})
+    slant: dict[str, Any] = {"angle": 320, "align": "left"} if _crowded(time, step) else {}
+    marks = base(heads).mark_text(y=-10, fontSize=12, fontWeight="bold", **slant)
+    return marks.encode(at("x"), text="text:N")
+
+
+def _crowded(time: TimePoints, step: float) -> bool:
+    return max(map(len, phrases(time))) * 7 > step
 
 
 def bare(axis: alt.Axis | None = None) -> alt.Axis:
