@@ -49,6 +49,7 @@ def inputs(tmp_path_factory):
     embryos.write_h5ad(folder / "embryos.h5ad")
     blood = cs.datasets.pbmc()
     blood.write_h5ad(folder / "blood.h5ad")
+    blood.to_df().to_csv(folder / "blood.csv")
     known = blood[blood.obs["cell_type"] != "CD19+ B"]
     cs.train(known, label="cell_type").save(folder / "blood.cellstory")
     (folder / "cut.h5ad").write_bytes((folder / "blood.h5ad").read_bytes()[:5000])
@@ -223,20 +224,21 @@ def test_predict_reports_on_the_users_cells(run, inputs):
     assert (calls["label"] == "unknown").equals(calls["novelty"] > 0.2)
 
 
-@pytest.mark.parametrize("out", ["calls.csv", "calls.h5ad"])
-def test_a_full_disk_leaves_the_earlier_output(inputs, tmp_path, out):
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))"
+@pytest.mark.parametrize(
+    ("file", "out", "room"),
+    [
+        ("blood.h5ad", "calls.csv", 0.001),
+        ("blood.h5ad", "calls.h5ad", 1.001),  # for the copy, but not for the new columns
+        ("blood.csv", "calls.h5ad", 0.05),
+    ],
+)
+def test_a_full_disk_leaves_the_earlier_output(inputs, tmp_path, file, out, room):
+    size = int(room * (inputs / file).stat().st_size)
+    limit = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({size}, {size}))"
     (tmp_path / out).write_text("earlier")
+    model = inputs / "blood.cellstory"
     ended = subprocess.run(
-        [
-            *command(limit),
-            "predict",
-            inputs / "blood.h5ad",
-            "--model",
-            inputs / "blood.cellstory",
-            "--out",
-            out,
-        ],
+        [*command(limit), "predict", inputs / file, "--model", model, "--out", out],
         cwd=tmp_path,
         capture_output=True,
         text=True,

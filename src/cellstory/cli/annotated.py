@@ -1,7 +1,11 @@
 """Writing annotated cells as an .h5ad file."""
 
+import io
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
@@ -14,15 +18,16 @@ def write_annotated(cells: anndata.AnnData, out: Path, origin: Path | None) -> N
 
     A current .h5ad file is copied and only its tables are replaced, so no matrix is loaded.
     """
+    cells.strings_to_categoricals()
     with atomic(out) as draft:
-        if origin is None or not _is_current_h5ad(origin):
-            cells.write_h5ad(draft)
-            return
-        shutil.copyfile(origin, draft)
-        cells.strings_to_categoricals()
-        with h5py.File(draft, "r+") as file:
-            anndata.io.write_elem(file, "obs", cells.obs)
-            anndata.io.write_elem(file, "uns", dict(cells.uns))
+        if origin is not None and _is_current_h5ad(origin):
+            shutil.copyfile(origin, draft)
+            with _hdf5(draft, "r+") as file:
+                anndata.io.write_elem(file, "obs", cells.obs)
+                anndata.io.write_elem(file, "uns", dict(cells.uns))
+        else:
+            with _hdf5(draft, "w") as file:
+                anndata.io.write_elem(file, "/", cells.to_memory() if cells.isbacked else cells)
 
 
 def _is_current_h5ad(path: Path) -> bool:
@@ -30,3 +35,36 @@ def _is_current_h5ad(path: Path) -> bool:
         return False
     with h5py.File(path) as file:
         return file.attrs.get("encoding-type") == "anndata"
+
+
+class _QuietFile(io.FileIO):
+    """Keeps a failure to write for later: HDF5 crashes the process when it meets a full disk."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = whole = memoryview(data).cast("B")
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+
+@contextmanager
+def _hdf5(path: Path, mode: str) -> Iterator[h5py.File]:
+    with _QuietFile(path, "w+" if mode == "w" else mode) as raw:
+        try:
+            with h5py.File(raw, mode) as file:
+                yield file
+        finally:
+            if raw.failure:
+                raise raw.failure
