@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 
 import cellstory as cs
+from benchmarks.lineage_peers import NO_STATE, leiden
 from benchmarks.lineage_scores import ANCESTRY, UNLABELLED, ancestry_f1, simulated_f1
 from benchmarks.tasks import DATA, HERE, MOSCOT
 from cellstory.lineage.agreement import agreement
@@ -55,8 +56,6 @@ def pairs(tree: Tree) -> list[tuple[str, str]]:
 
 def agreements() -> Rows:
     """Agreement with the authors' lineages (mean ARI); trace is the mean of three seeds."""
-    from benchmarks.lineage_peers import leiden
-
     scores: dict[str, dict[str, float]] = {}
     for name, sample in SAMPLES.items():
         cells = real(name)
@@ -90,16 +89,16 @@ def ancestries() -> Rows:
         obs["found"] = tree.labels.to_list()
         obs["labelled"] = obs["time"].astype(str) + " " + obs["lineage"].astype(str)
         rare = obs.groupby("labelled")["time"].transform("size") < FEWEST_CELLS
-        obs["labelled"] = obs["labelled"].mask(rare)
+        obs["labelled"] = obs["labelled"].mask(rare, NO_STATE)
         edges = {
             "trace": {
                 "found": pairs(tree),
-                "labelled": _link_given(tree, obs["labelled"].fillna("").to_numpy()),
+                "labelled": _link_given(tree, obs["labelled"].to_numpy()),
             },
             **_moscot(cells, ["found", "labelled"]),
         }
         for column, states in (("found", "trace's"), ("labelled", "the authors'")):
-            table = obs.assign(state=obs[column])
+            table = obs.assign(state=obs[column])[obs[column] != NO_STATE]
             row = {
                 way: ancestry_f1(map(tuple, edges[way][column]), table, ancestry) for way in edges
             }
@@ -107,10 +106,10 @@ def ancestries() -> Rows:
 
 
 def _link_given(tree: Tree, states: np.ndarray) -> list[tuple[str, str]]:
-    """trace's edges between states that it did not choose; "" is no state."""
+    """trace's edges between states that it did not choose."""
     sides, names, edges = [], [], []
     for rows, profiles in zip(tree.course.rows, tree.course.profiles, strict=True):
-        kept = np.flatnonzero(states[rows] != "")
+        kept = np.flatnonzero(states[rows] != NO_STATE)
         own, labels = np.unique(states[rows][kept], return_inverse=True)
         sides.append(Side(profiles.take(kept), labels, (np.arange(len(kept)),)).thinned())
         names.append(own)

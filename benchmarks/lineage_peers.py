@@ -9,6 +9,7 @@ import anndata
 import numpy as np
 import scanpy
 
+NO_STATE = "none"
 # The default, and a smoother coupling that lets lineages grow, shrink and end.
 MOSCOT_SETTINGS = {
     "moscot, balanced": {},
@@ -50,11 +51,8 @@ def moscot_edges(cells: anndata.AnnData, columns: list[str]) -> dict[str, dict[s
         found[name] = {column: [] for column in columns}
         for column in columns:
             for early, late in pairwise(times):
-                groups = [
-                    {column: list(cells.obs[column][cells.obs["time"] == time].dropna().unique())}
-                    for time in (early, late)
-                ]
-                ancestors = problem.cell_transition(early, late, *groups, key_added=None)
+                table = problem.cell_transition(early, late, column, column, key_added=None)
+                ancestors = table.drop(index=NO_STATE, columns=NO_STATE, errors="ignore")
                 for child, shares in ancestors.items():
                     kept = shares.index[(shares == shares.max()) | (shares > shares.sum() / 3)]
                     found[name][column] += [(parent, child) for parent in kept]

@@ -55,4 +55,4 @@ def test_principal_axes_are_scikit_learns(shape):
     squares, axes = principal_axes(values - values.mean(axis=0), 5)
     expected = PCA(5).fit(values)
     assert squares == pytest.approx(expected.singular_values_**2)
-    assert axes.T == pytest.approx(expected.components_)
+    assert pytest.approx(expected.components_) == axes.T

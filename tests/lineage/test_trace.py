@@ -154,6 +154,15 @@ def test_a_letter_names_its_whole_lineage(tree):
     assert renamed.edges["parent"][0] == "stem (time 0 A)"
 
 
+def test_markers_name_the_mouse_lineages_and_not_the_early_embryo():
+    markers = {"TE": ["Cdx2", "Krt8"], "EPI": ["Nanog", "Fgf4"], "PE": ["Gata4", "Pdgfra"]}
+    named = cs.trace(cs.datasets.mouse_embryo_qpcr(), "stage").name(markers).rename({"C": "ICM"})
+    assert named.label_order[0] == "stage 2 A"
+    assert named.label_order[-5:] == ("TE (stage 32 B)", "ICM", "TE (stage 64 B)", "PE", "EPI")
+    with pytest.raises(cs.InputError, match="no state Z"):
+        named.rename({"Z": "none"})
+
+
 def test_shuffling_rows_and_genes_changes_nothing(real, real_trees):
     cells = real("time/packer2019")
     generator = np.random.default_rng(0)

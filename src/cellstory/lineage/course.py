@@ -100,7 +100,7 @@ def prepare(
         }
     )
     notes = [*source.notes, *points.notes]
-    if empty := np.count_nonzero(points.codes >= 0) - sum(map(len, rows)):
+    if empty := int((points.codes >= 0).sum()) - sum(map(len, rows)):
         notes.append(f"Left out for having no counts: {counted(empty, 'cell')}.")
     notes += _steps(source, recipe, total, len(chosen), sample)
     technical = found.technical()

@@ -1,7 +1,7 @@
 """The result of `trace`: states, and the edges between them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -114,11 +114,10 @@ class Tree(Named):
     def summary(self) -> str:
         """What branches, appears and ends."""
         shape = self._shape
-        plain, lineages = _plain_names(shape, self.course), _letters(shape)
+        lineages = _letters(shape)
         # A sentence gives the time, so "day 5 B" is B, and "TE (day 5 B)" is TE or TE B.
         bare = [
-            letter if name == own else name.removesuffix(f" ({own})")
-            for name, own, letter in zip(self._names, plain, lineages, strict=True)
+            self._given.get(own, letter) for own, letter in zip(self._plain, lineages, strict=True)
         ]
         uses = Counter(zip(shape.times, bare, strict=True))
         names = [
@@ -174,14 +173,40 @@ class Tree(Named):
 
         Names stay distinct: `{"B": "TE"}` gives "TE (day 5 B)" and "TE (day 6 B)".
         """
-        lineages = _letters(self._shape)
-        whole = {
-            old: new for old, new in names.items() if old not in self._names and old in lineages
-        }
-        spread = {
-            old: whole[own] for old, own in zip(self._names, lineages, strict=True) if own in whole
-        }
-        return super().rename(spread | {old: names[old] for old in names if old not in whole})
+        given, unknown = dict(self._given), dict(names)
+        for keys in (_letters(self._shape), self._names):  # a state's own name has the last word
+            for key, own in zip(keys, self._plain, strict=True):
+                if key in names and (keys is self._names or key not in self._names):
+                    given[own] = names[key]
+                    unknown.pop(key, None)
+        # From the first names, so that a second naming does not nest inside the first.
+        return Named.rename(self._with_names(self._plain), given | unknown)
+
+    @cached_property
+    def _plain(self) -> tuple[str, ...]:
+        return _plain_names(self._shape, self.course)
+
+    @cached_property
+    def _given(self) -> dict[str, str]:
+        """What the user has called each renamed state, by its first name."""
+        pairs = zip(self._plain, self._names, strict=True)
+        return {own: name.removesuffix(f" ({own})") for own, name in pairs if name != own}
+
+    def name(
+        self,
+        markers: Mapping[str, Iterable[str]] | None = None,
+        *,
+        column: str | None = None,
+        calls: Any = None,
+    ) -> "Tree":
+        """A copy named from `markers`, a `column` of obs or a classifier's `calls`, as a story is.
+
+        Markers tell lineages apart, so they leave the states before the first branching alone.
+        """
+        found = super().name(markers, column=column, calls=calls)
+        trunk = 0 if markers is None else np.cumprod(np.bincount(self._shape.times) == 1).sum()
+        kept = zip(found.label_order, self._plain[:trunk], strict=False)
+        return found.rename({new: self._given.get(own, own) for new, own in kept})
 
     def _with_names(self, names: tuple[str, ...]) -> "Tree":
         return replace(self, _names=names)
