@@ -19,7 +19,7 @@ from benchmarks.tasks import Task, tasks
 Predict = Callable[[anndata.AnnData], tuple[np.ndarray, np.ndarray]]
 
 
-def _logged(cells: anndata.AnnData) -> anndata.AnnData:
+def logged(cells: anndata.AnnData) -> anndata.AnnData:
     import scanpy
 
     cells = anndata.AnnData(cells.X.astype(np.float32), cells.obs, cells.var)
@@ -36,16 +36,16 @@ def linear(reference: anndata.AnnData) -> Predict:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    logged, labels = _logged(reference), reference.obs["label"].to_numpy(str)
+    values, labels = logged(reference), reference.obs["label"].to_numpy(str)
     with np.errstate(all="ignore"):
-        chosen = np.argsort(-np.nan_to_num(f_classif(logged.X, labels)[0]))[:2000]
+        chosen = np.argsort(-np.nan_to_num(f_classif(values.X, labels)[0]))[:2000]
     genes = reference.var_names[chosen]
     steps = StandardScaler(), PCA(220, random_state=0), LogisticRegression(max_iter=1000)
-    pipeline = make_pipeline(*steps).fit(logged.X[:, chosen].toarray(), labels)
+    pipeline = make_pipeline(*steps).fit(values.X[:, chosen].toarray(), labels)
 
     def predict(query: anndata.AnnData) -> tuple[np.ndarray, np.ndarray]:
         columns = query.var_names.get_indexer(genes)
-        values = _logged(query).X[:, columns].toarray()
+        values = logged(query).X[:, columns].toarray()
         values[:, columns < 0] = 0
         probabilities = pipeline.predict_proba(values)
         return pipeline.classes_[probabilities.argmax(1)], probabilities.max(1)
@@ -56,10 +56,10 @@ def linear(reference: anndata.AnnData) -> Predict:
 def celltypist(reference: anndata.AnnData) -> Predict:
     import celltypist
 
-    model = celltypist.train(_logged(reference), "label", n_jobs=-1)
+    model = celltypist.train(logged(reference), "label", n_jobs=-1)
 
     def predict(query: anndata.AnnData) -> tuple[np.ndarray, np.ndarray]:
-        found = celltypist.annotate(_logged(query), model=model)
+        found = celltypist.annotate(logged(query), model=model)
         labels = found.predicted_labels["predicted_labels"].to_numpy(str)
         return labels, found.probability_matrix.to_numpy().max(1)
 

@@ -35,24 +35,15 @@ def plain_loop(path: str, every: str = "1") -> Work:
     return work
 
 
-def _principal_components(cells: anndata.AnnData) -> anndata.AnnData:
-    import scanpy
-
-    cells = cells.copy()
-    scanpy.pp.normalize_total(cells, target_sum=1e4)
-    scanpy.pp.log1p(cells)
-    scanpy.pp.highly_variable_genes(cells, n_top_genes=2000, subset=True)
-    scanpy.pp.pca(cells, 30)
-    return cells
-
-
 def paga(path: str) -> Work:
     counts = anndata.read_h5ad(path)
 
     def work() -> None:
         import scanpy
 
-        cells = _principal_components(counts)
+        from benchmarks.lineage_peers import principal_components
+
+        cells = principal_components(counts)
         scanpy.pp.neighbors(cells)
         scanpy.tl.leiden(cells, flavor="igraph", n_iterations=2)
         scanpy.tl.paga(cells, "leiden")
@@ -67,7 +58,9 @@ def moscot(path: str) -> Work:
     def work() -> None:
         from moscot.problems.time import TemporalProblem
 
-        cells = _principal_components(counts)
+        from benchmarks.lineage_peers import principal_components
+
+        cells = principal_components(counts)
         cells.obs["time"] = cells.obs["time"].astype(float).astype("category")
         problem = TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(epsilon=1e-2)
         for early, late in problem.problems:

@@ -16,7 +16,8 @@ import pandas as pd
 HERE = Path(__file__).resolve().parent
 DATA = Path(os.environ.get("CELLSTORY_TEST_DATA", HERE.parents[1] / "shared" / "data"))
 WORK = HERE / ".work"
-PEERS = Path(os.environ.get("CELLSTORY_PEERS", HERE / ".peers")) / "bin" / "python"
+PEERS = Path(os.environ.get("CELLSTORY_PEERS", HERE / ".peers/classifiers")) / "bin/python"
+MOSCOT = Path(os.environ.get("CELLSTORY_MOSCOT", HERE / ".peers/moscot")) / "bin/python"
 
 
 @dataclass(frozen=True)
