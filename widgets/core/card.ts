@@ -1,6 +1,7 @@
 /** The frame of one figure: title, save buttons, drawing layers, tooltip and keyboard use. */
 
 import { type Attributes, button, clamp, FONT, html, svg, write } from "./dom";
+import { Layer, type Shape } from "./layer";
 import { type Box, type Painter, PixelPainter, VectorPainter } from "./painter";
 import { saveCsv, savePng, saveSvg, type Table } from "./saving";
 import type { Store } from "./store";
@@ -12,11 +13,7 @@ export interface View {
   draw(): void;
 }
 
-interface Mark {
-  tip: string[];
-  act?: (add: boolean) => void;
-}
-
+const SIZE = 11;
 const ARROWS: Record<string, [number, number]> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
@@ -36,10 +33,9 @@ export class Card {
   private readonly canvas = html("canvas", { width: 0, height: 0, "aria-hidden": "true" });
   private readonly caption = html("p", { class: "cs-caption" });
   private readonly tooltip = html("div", { class: "cs-tooltip", role: "tooltip", hidden: "" });
-  private layer = svg("g");
-  private marks = new Map<Element, Mark>();
-  private targets: SVGElement[] = [];
-  private focused = 0;
+  /** Text lies above all else. */
+  private readonly layers = [new Layer(), new Layer()];
+  private shapes: Shape[] = [];
   private painting?: (painter: Painter) => void;
   private image?: ImageData;
 
@@ -49,7 +45,11 @@ export class Card {
     title: string,
     table: () => Table,
   ) {
-    this.figure = svg("svg", { class: "cs-figure", role: "group", "aria-label": title });
+    this.figure = svg(
+      "svg",
+      { class: "cs-figure", role: "group", "aria-label": title, tabindex: 0 },
+      ...this.layers.map(({ group }) => group),
+    );
     const save = (format: string, act: () => void) =>
       button(format, act, { "aria-label": `Save ${title} as ${format}` });
     const saving = html(
@@ -79,8 +79,10 @@ export class Card {
     };
   }
 
-  add<K extends keyof SVGElementTagNameMap>(tag: K, attributes: Attributes) {
-    return this.layer.appendChild(svg(tag, attributes));
+  add(tag: Shape["tag"], attributes: Attributes, text?: string): Shape {
+    const shape = { tag, attributes, text };
+    this.shapes.push(shape);
+    return shape;
   }
 
   rect(box: Box, fill: string, attributes: Attributes = {}) {
@@ -89,29 +91,24 @@ export class Card {
 
   /** `y` is the middle of the line. */
   text(text: string, x: number, y: number, anchor = "start", attributes: Attributes = {}) {
-    const node = this.add("text", { x, y, dy: "0.35em", "text-anchor": anchor, ...attributes });
-    node.textContent = text;
-    return node;
+    const baseline = y + 0.35 * Number(attributes["font-size"] ?? SIZE);
+    return this.add("text", { x, y: baseline, "text-anchor": anchor, ...attributes }, text);
   }
 
   /** Gives a mark a tooltip and, with `act`, makes it a button for the pointer and keyboard. */
-  mark(node: SVGElement, tip: string[], act?: Mark["act"]): void {
-    this.marks.set(node, { tip, act });
-    node.setAttribute("data-mark", "");
-    if (!act) return;
-    node.setAttribute("role", "button");
-    node.setAttribute("aria-label", tip.join(", "));
-    node.setAttribute("tabindex", "-1");
-    this.targets.push(node);
+  mark(shape: Shape, tip: string[], act?: Shape["act"]): void {
+    const role = act ? { role: "button", tabindex: -1 } : { role: "img" };
+    Object.assign(shape, { tip, act });
+    Object.assign(shape.attributes, role, { "aria-label": tip.join(", ") });
   }
 
   /** An invisible mark over things that are drawn apart. */
-  area(box: Box, tip: string[], act?: Mark["act"]): void {
+  area(box: Box, tip: string[], act?: Shape["act"]): void {
     this.mark(this.rect(box, "none", { "pointer-events": "all", rx: 3 }), tip, act);
   }
 
   isMark(target: EventTarget | null): boolean {
-    return this.marks.has(target as Element);
+    return this.markOf(target) !== undefined;
   }
 
   paint(painting: (painter: Painter) => void): void {
@@ -137,27 +134,32 @@ export class Card {
     tooltip.style.top = `${y + 18 + height > this.height ? y - height - 12 : y + 18}px`;
   }
 
+  private markOf(target: EventTarget | null): Shape | undefined {
+    return this.layers.map((layer) => layer.shapeOf(target)).find((shape) => shape?.tip);
+  }
+
   private redraw(draw: () => number): void {
-    const hadFocus = this.figure.contains(document.activeElement);
-    const { ink } = this.store.theme;
-    this.layer = svg("g", { "font-family": FONT, "font-size": 11, fill: ink });
-    this.marks = new Map();
-    this.targets = [];
+    const focused = this.buttons().indexOf(document.activeElement as SVGElement);
+    this.shapes = [];
     this.painting = undefined;
     this.height = Math.ceil(draw());
-    this.figure.setAttribute("width", String(this.width));
-    this.figure.setAttribute("height", String(this.height));
-    this.figure.replaceChildren(this.layer);
-    // A figure is one stop for the Tab key; the arrow keys move within it.
-    const stop = this.targets[this.focused] ?? this.targets[0];
-    stop?.setAttribute("tabindex", "0");
-    if (hadFocus) stop?.focus({ preventScroll: true });
+    const { style } = this.figure;
+    const [below, above] = this.layers;
+    Object.assign(style, { width: `${this.width}px`, height: `${this.height}px` });
+    below.show(this.shapes.filter(({ tag }) => tag !== "text"));
+    above.show(this.shapes.filter(({ tag }) => tag === "text"));
+    // The focused mark's node may now stand for another shape.
+    if (focused >= 0) (this.buttons()[focused] ?? this.figure).focus({ preventScroll: true });
     this.rasterise();
+  }
+
+  private buttons(): SVGElement[] {
+    return [...this.figure.querySelectorAll<SVGElement>("[role=button]")];
   }
 
   private rasterise(): void {
     const { canvas } = this;
-    canvas.hidden = !this.painting;
+    canvas.toggleAttribute("hidden", !this.painting);
     if (!this.painting) return;
     const ratio = devicePixelRatio;
     const [width, height] = [Math.round(this.width * ratio), Math.round(this.height * ratio)];
@@ -180,13 +182,17 @@ export class Card {
       { width, height, viewBox: `${-margin} ${-margin} ${width} ${height}` },
       svg("rect", { x: -margin, y: -margin, width, height, fill: this.store.theme.paper }),
       painter.group,
-      this.layer.cloneNode(true),
+      svg(
+        "g",
+        { "font-family": FONT, "font-size": SIZE, fill: this.store.theme.ink },
+        ...this.layers.map(({ group }) => group.cloneNode(true)),
+      ),
     );
   }
 
   private listen(): void {
     const { figure } = this;
-    const markOf = (event: Event) => this.marks.get(event.target as Element);
+    const markOf = (event: Event) => this.markOf(event.target);
     figure.addEventListener("pointermove", (event) =>
       this.tip(markOf(event)?.tip ?? null, this.pointer(event)),
     );
@@ -199,12 +205,14 @@ export class Card {
       else return;
       event.preventDefault();
     });
-    // On the stage, because a focus listener would make the SVG itself a stop for the Tab key.
-    this.stage.addEventListener("focusout", () => this.tip(null));
-    this.stage.addEventListener("focusin", (event) => {
+    figure.addEventListener("focusout", () => {
+      figure.tabIndex = 0;
+      this.tip(null);
+    });
+    figure.addEventListener("focusin", (event) => {
       const mark = event.target as SVGElement;
-      for (const other of this.targets) other.tabIndex = other === mark ? 0 : -1;
-      this.focused = this.targets.indexOf(mark);
+      // A figure is one stop for the Tab key, also backwards; the arrow keys move within it.
+      if (mark !== figure) figure.tabIndex = -1;
       if (mark.matches(":focus-visible")) this.tip(markOf(event)?.tip ?? null, this.centre(mark));
     });
   }
@@ -217,14 +225,15 @@ export class Card {
   /** Moves the focus to the nearest mark in a direction, preferring those in line. */
   private step(from: Element, [right, down]: [number, number]): void {
     const [x, y] = this.centre(from);
+    const targets = this.buttons();
     let nearest: SVGElement | undefined;
     let least = Infinity;
-    for (const target of this.targets) {
+    for (const target of targets) {
       const [toX, toY] = this.centre(target);
       const ahead = (toX - x) * right + (toY - y) * down;
       const cost = ahead + 8 * Math.abs((toX - x) * down + (toY - y) * right);
       if (ahead > 0.01 && cost < least) [nearest, least] = [target, cost];
     }
-    nearest?.focus();
+    (from === this.figure ? targets[0] : nearest)?.focus();
   }
 }

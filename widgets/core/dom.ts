@@ -36,7 +36,8 @@ export function button(label: string, act: () => void, attributes: Attributes = 
 
 /** Writes only what differs, since an untouched node needs no new layout. */
 export function write(node: Element, text: string): void {
-  if (node.textContent !== text) node.textContent = text;
+  const held = (node.firstChild ?? node.appendChild(new Text())) as Text;
+  if (held.data !== text) held.data = text;
 }
 
 const ruler = html("canvas").getContext("2d") as CanvasRenderingContext2D;

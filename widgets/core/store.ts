@@ -46,12 +46,16 @@ export class Store<Data extends Cells = Cells> {
   receive({ fields = [], genes = [], contrasts = [] }: Supply): void {
     for (const field of fields) this.fields.set(field.name, field);
     for (const gene of genes) this.genes.set(gene.name, gene);
-    for (const each of contrasts) this.contrasts.set(`${each.candidate} ${each.time}`, each.genes);
+    for (const { candidate, time, genes } of contrasts) {
+      const key = `${candidate} ${time}`;
+      this.contrasts.set(key, this.contrasts.get(key) ?? genes);
+    }
   }
 
   set(traits: Record<string, unknown>): void {
     for (const name in traits) this.model.set(name, traits[name]);
-    this.model.save_changes();
+    // The kernel hears after the frame is drawn, so that its work does not delay it.
+    requestAnimationFrame(() => setTimeout(() => this.model.save_changes()));
   }
 
   groups(name: string): Groups {

@@ -40,11 +40,11 @@ export default explorer<StoryData>((store) => {
     prepare: () => store.fields.set(LINEAGE, course.chosen.lineages),
     controls: [reference, k],
     rows: [
-      [[matrix(course)], [ars(course), counts(course), story, audit]],
+      [[matrix(course)], [ars(course), counts(course), story]],
       [[heatmap(course)], [projection(course)]],
       stages
-        ? [[sankey(store, "From lineages to cell types", joined(stages))], [markers]]
-        : [[markers], []],
+        ? [[sankey(store, "From lineages to cell types", joined(stages))], [markers, audit]]
+        : [[audit], [markers]],
     ],
   };
 });

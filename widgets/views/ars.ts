@@ -25,9 +25,8 @@ export function ars(course: Course): View {
     return { x, y, width: across - 2, height: down - 2 };
   }
 
-  let frame: SVGRectElement | undefined;
-  const view = card.view(
-    () => [],
+  return card.view(
+    () => [course.chosen],
     () => {
       const { theme } = store;
       card.text("k", left - 8, 7, "end", { fill: theme.muted, "font-style": "italic" });
@@ -61,23 +60,8 @@ export function ars(course: Course): View {
         });
       });
       const outline = { stroke: theme.dark ? "#ffffff" : "#e8590c", "stroke-width": 2.5, rx: 3 };
-      frame = card.rect(boxOf(course.chosen), "none", outline);
+      card.rect(boxOf(course.chosen), "none", outline);
       return top + references.length * down + 1;
     },
   );
-
-  // A new choice only moves the frame: the scores are the same.
-  let drawn = "";
-  return {
-    root: view.root,
-    inputs: () => [...view.inputs(), course.chosen],
-    draw() {
-      const state = `${view.inputs()} ${store.theme.dark}`;
-      if (state !== drawn) view.draw();
-      drawn = state;
-      const { x, y } = boxOf(course.chosen);
-      frame?.setAttribute("x", String(x));
-      frame?.setAttribute("y", String(y));
-    },
-  };
 }

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from cellstory.classifier.evaluation import true_labels
 from cellstory.data import palette
 from cellstory.data.embedding import embed
-from cellstory.data.labelling import labels_of
 from cellstory.errors import InputError
 from cellstory.views.widgets import comparisons
 from cellstory.views.widgets.change import placed
@@ -83,12 +83,12 @@ class CallsExplorer(Explorer):
 
     def _colouring(self) -> Any:
         if self.colour == "truth" and self._truth is not None:
-            return self._truth
+            return true_labels(self._calls, self._truth, self._mapping)
         return super()._colouring()
 
 
 def _truth_field(calls: "Calls", truth: Any, mapping: Mapping[Any, Any] | None) -> Groups:
-    labels = labels_of(truth, calls.source.obs)
+    labels = true_labels(calls, truth, mapping)
     colours = palette.colours([*calls.label_order, *labels.drop_nulls().unique().sort()])
     return labelled("truth", labels, _held(colours, labels))
 

@@ -40,7 +40,8 @@ class Explorer(anywidget.AnyWidget):
     _css = STATIC / "style.css"
 
     colour = traitlets.Unicode().tag(sync=True)
-    selection = traitlets.Any(()).tag(
+    # Not Any, which would let None past the validator.
+    selection: Any = traitlets.TraitType(()).tag(
         sync=True, to_json=selection.to_wire, from_json=selection.from_wire
     )
 

@@ -33,7 +33,7 @@ class StoryExplorer(Explorer):
 
     _esm = STATIC / "story.js"
 
-    reference = traitlets.Any().tag(sync=True)
+    reference: Any = traitlets.TraitType(None).tag(sync=True)
     k = traitlets.CInt().tag(sync=True)
     time = traitlets.Any().tag(sync=True)
     hide_unchanged = traitlets.Bool().tag(sync=True)
