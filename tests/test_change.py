@@ -31,6 +31,12 @@ def test_a_flow_has_its_own_markers():
         change.markers("blood", "skin")
 
 
+def test_pandas_columns_and_mappings_are_matched_by_name():
+    labels = pd.Series({"a": "B", "b": "T"})
+    for other in (labels[::-1], {"b": "T", "a": "B"}):
+        assert cs.compare(labels, other).cells.rows() == [("a", "B", "B"), ("b", "T", "T")]
+
+
 def test_labellings_of_different_cells_are_refused():
     with pytest.raises(cs.InputError, match="same cells, but have 2, 1 labels"):
         cs.compare(["A", "B"], ["A"])

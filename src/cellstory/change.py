@@ -1,12 +1,13 @@
 """How cells move between two or more labellings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, cycle, pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from cellstory.data import markers as marker_genes
@@ -91,7 +92,7 @@ def compare(*labellings: Any, names: Sequence[str] | None = None, cells: Any = N
 
     sources = [one.source for one in labellings if isinstance(one, Labelling)]
     source = expression(cells) if cells is not None else next(iter(sources), None)
-    obs = None if source is None else source.obs
+    obs = _named_rows(labellings) if source is None else source.obs
     columns = [labels_of(one, obs).fill_null(UNLABELLED) for one in labellings]
     if len({len(labels) for labels in columns}) > 1:
         sizes = examples(f"{len(labels):,}" for labels in columns)
@@ -110,9 +111,18 @@ def compare(*labellings: Any, names: Sequence[str] | None = None, cells: Any = N
         tuple(name for name in order if name not in earlier and name != UNLABELLED)
         for earlier, order in zip(catalogues, orders[1:], strict=False)
     ]
-    cell = pl.Series(np.arange(len(columns[0]))).cast(pl.String) if source is None else source.cells
+    rows = range(len(columns[0])) if obs is None else obs.index
+    cell = pl.Series([str(name) for name in rows], dtype=pl.String)
     table = pl.DataFrame({"cell": cell, **dict(zip(stages, columns, strict=True))})
     return Change(table, stages, orders, ((), *new), _colours(labellings, orders), source)
+
+
+def _named_rows(labellings: Sequence[Any]) -> pd.DataFrame | None:
+    """The cells of the first pandas column that names them, so that others are matched by name."""
+    if any(isinstance(one, str) for one in labellings):
+        return None
+    columns = (pd.Series(one) for one in labellings if isinstance(one, pd.Series | Mapping))
+    return next((pd.DataFrame(index=c.index) for c in columns if c.index.dtype.kind == "O"), None)
 
 
 def _colours(

@@ -100,6 +100,35 @@ def test_the_unscaled_matrix_is_found_and_named(counts, place, centred):
         expression(cells, layer="typo")
 
 
+def test_counts_are_preferred_to_logs_that_were_corrected(counts):
+    corrected = np.log1p(np.minimum(counts.X.toarray(), 3))
+    cells = like(counts, corrected, layers={"unspliced": corrected > 0, "counts": counts.X})
+    np.testing.assert_array_equal(shown(cells), shown(counts))
+    assert "counts in layer 'counts' were used" in expression(cells).notes[0]
+    assert expression(cells, layer="X").state == "log"
+
+
+@pytest.mark.parametrize("base", [np.e, 2])
+def test_logs_of_rpkm_are_undone_though_nothing_is_whole(real, base):
+    cells = real("time/deng2014")
+    rpkm = expression(cells).read().toarray().clip(max=20_000)
+    logged = anndata.AnnData(np.log1p(rpkm) / np.log(base))
+    np.testing.assert_allclose(expression(logged).read().toarray(), rpkm, rtol=1e-4)
+
+
+@pytest.mark.parametrize("highest", [24, 40])
+def test_qpcr_cycles_are_not_taken_for_amounts(highest):
+    cycles = np.random.default_rng(0).uniform(10, highest, (50, 48))
+    assert expression(anndata.AnnData(cycles)).state == "scaled"
+
+
+def test_a_lazily_read_file_reads_alike(counts, tmp_path):
+    counts.write_h5ad(tmp_path / "cells.h5ad")
+    lazy = anndata.experimental.read_lazy(tmp_path / "cells.h5ad")
+    np.testing.assert_array_equal(shown(lazy), shown(counts))
+    assert expression(lazy).obs["cell_type"].tolist() == counts.obs["cell_type"].tolist()
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_nan_is_refused_with_its_cell_and_gene(counts, value):
     cells = like(counts, counts.X.toarray())
@@ -178,3 +207,16 @@ def test_marker_scores_are_welchs_t(counts):
     expected = stats.ttest_ind(values[inside], values[~inside], equal_var=False).statistic
     assert len(table) == 3
     np.testing.assert_allclose(table["score"], expected, rtol=0.02)
+
+
+def test_the_whole_is_annotated_with_the_result_of_a_part(tmp_path):
+    cells = cs.datasets.mouse_embryo_qpcr()
+    late = (cells.obs["stage"].astype(int) >= 32).to_numpy()
+    story = cs.discover(cells[late], time="stage", k=2, resamples=2).best
+    story.annotate(cells)
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    labels = anndata.read_h5ad(tmp_path / "cells.h5ad").obs["cellstory_lineage"]
+    assert labels[late].tolist() == story.labels.to_list()
+    assert labels[~late].isna().all()
+    with pytest.raises(cs.InputError, match="not the same cells"):
+        story.annotate(cells[~late].copy())

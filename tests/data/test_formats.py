@@ -71,6 +71,16 @@ def test_zarr(data, tmp_path):
     assert_same(cs.read(tmp_path / "cells.zarr"), cells)
 
 
+def test_a_file_is_read_by_its_content_where_its_name_misleads(data, tmp_path):
+    cells = ten_x(data / "formats/10x_mtx_v3")
+    cells.write_h5ad(tmp_path / "cells.h5")
+    assert_same(cs.read(tmp_path / "cells.h5"), cells)
+    table = data / "formats/text/pbmc_raw_short_header.txt"
+    shutil.copy(table, tmp_path / "unpacked.txt.gz")
+    (tmp_path / "packed.txt").write_bytes(gzip.compress(table.read_bytes()))
+    assert_same(cs.read(tmp_path / "unpacked.txt.gz"), cs.read(tmp_path / "packed.txt"))
+
+
 def test_a_10x_folder_as_geo_names_it(data, tmp_path):
     folder = data / "formats/10x_mtx_v3"
     for path in folder.iterdir():

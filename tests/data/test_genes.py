@@ -59,6 +59,28 @@ def test_mouse_symbols_in_capitals_are_mouse(real):
     assert capitals.names[capitals.find(["TP53"])].tolist() == ["TRP53"]
 
 
+def test_a_small_mouse_panel_in_capitals_matches_whole():
+    panel = ["Actb", "Gata3", "Nanog", "Sox2", "Trp53", "Lyz2"]
+    assert match(genes(panel), genes(map(str.upper, panel))).columns.tolist() == [*range(6)]
+
+
+def test_ids_of_genes_without_an_ortholog_get_their_symbols():
+    assert genes(["ENSG00000115523.4", "ENSG00000204287"]).names.tolist() == ["GNLY", "HLA-DRA"]
+    assert genes(["ENSMUSG00000069516"]).names.tolist() == ["Lyz2"]
+
+
+@pytest.mark.parametrize("gap", ["NA", "nan", "-", None])
+def test_genes_without_a_symbol_stay_apart(gap):
+    ids = [f"ENSDARG0000000000{n}" for n in range(4)]
+    assert genes(ids, symbol=["sox2", gap, gap, b"ta"]).names.tolist() == ["sox2", *ids[1:3], "ta"]
+
+
+def test_other_species_genes_that_alone_are_marked_are_left_out():
+    names = ["ACTB", "CD3D", "CD4", "CD8A", "MOUSE-ACTB", "ERCC_ERCC-00104", "N_noFeature"]
+    assert identified(names).columns.tolist() == [0, 1, 2, 3, -1, -1, -1]
+    assert genes(["CD3D", "CD3_TotalSeqB"]).names.tolist() == ["CD3D"]
+
+
 def test_another_species_keeps_its_names():
     fly = genes(["Dl", "dl", "wg", "CG1234", "CG99", "sna", "twi", "eve", "ftz", "hb", "CG7"])
     assert fly.species is None
@@ -82,6 +104,8 @@ def test_only_genes_of_one_species_are_kept():
 def test_repeats_are_one_gene_also_after_numbering():
     found = identified(["TBCE", "CD3D", "TBCE", "CD3D-1", "IGHV1-69", "IGHV1-69-2", "NKX2-1"])
     assert found.columns.tolist() == [0, 1, 0, 1, 2, 3, 4]
+    from_r = identified(["MATR3", "MATR3.1", "RP11-174G17", "RP11-174G17.2"])
+    assert from_r.columns.tolist() == [0, 0, 1, 2]
 
 
 @pytest.mark.parametrize("date", ["7-Sep", "07-Sep", "Sep-07", "07. Sep", "2021-09-07", "7-Sep-21"])

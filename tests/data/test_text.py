@@ -94,6 +94,28 @@ def test_layouts_read_as_the_clean_one(save, form):
     assert_clean(cs.read(save(LAID_OUT[form])))
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_descriptions_of_cells_are_no_genes(save, transposed):
+    described = {"collection_day": [3, 3, 5], "plate": ["p1", "p2", "p1"], "nCount_RNA": [7, 8, 9]}
+    table = pd.concat([pd.DataFrame(described, index=CELLS), TABLE.T], axis=1)
+    cells = cs.read(save((table.T if transposed else table).to_csv()))
+    assert_clean(cells)
+    assert cells.obs.to_dict("list") == described
+
+
+def test_numbers_before_a_column_of_labels_are_no_genes(save):
+    table = pd.DataFrame(np.eye(3, 40), CELLS).add_prefix("gene")
+    table.insert(0, "gate", ["high", "low", "low"])
+    table.insert(0, "FSC-A", [2e5, 3e5, 1e5])
+    cells = cs.read(save(table.to_csv()))
+    assert (cells.n_vars, list(cells.obs)) == (40, ["FSC-A", "gate"])
+
+
+def test_times_in_the_place_of_names_stay_a_column(save):
+    cells = cs.read(save("day,ACTB,SOX2\n3,1,2\n3,0,4\n5,6,0\n"))
+    assert (cells.obs["day"].tolist(), cells.n_vars) == ([3, 3, 5], 2)
+
+
 @given(
     arrays(int, (7, 5), elements=st.sampled_from([0, 0, 0, 1, 10, 100, 205])), st.integers(1, 60)
 )
@@ -116,6 +138,8 @@ def test_any_counts_come_back_in_batches_of_any_size(tmp_path_factory, values, b
         ("gene;a;b\nACTB;1,200;3\nSOX2;0;5\n", "1,200 may be a number above a thousand"),
         ("gene;a;b\nACTB;1.200;3\nSOX2;0;5\n", "1.200 may be a number above a thousand"),
         ("ACTB,0,0,1\nSOX2,1,2,3\nNANOG,1,1,1\n", "Add a header"),
+        ("ACTB,SOX2\n0,1\n0,2\n1,0\n0,5\n", "first column, ACTB, holds values"),
+        ("gene,a,b\nACTB,1,2,3\nSOX2,0,0,4\n", "column 4 has values but no name"),
         ("gene,a,b\n", "single line"),
         ("<html>\n<p>Not found</p>\n</html>\n", "line 3 .*</html>"),
         (METADATA.replace("5.25", "E5").replace("10", "E6"), "no table of numbers"),
@@ -149,6 +173,18 @@ def test_metadata_is_joined_by_name(save, metadata):
     assert cs.read(save(COUNTS), given_as).obs.to_dict("list") == {"day": [1, 2, 3]}
 
 
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        "cell,day,\na-1,1,redo\nb-1,2,fine\nc-1,3,fine\n",
+        "Plate 4,by me,today\ncell,day,x,y\na-1,1,0,0\nb-1,2,0,0\nc-1,3,0,0\n",
+        "cell,day\na-1,a,1\nb-1,b,2\nc-1,c,3\n",
+    ],
+)
+def test_a_short_first_line_shifts_no_column(save, metadata):
+    assert cs.read(save(COUNTS), save(metadata, "cells.csv")).obs["day"].tolist() == [1, 2, 3]
+
+
 def test_cells_without_a_row_are_counted_and_stay(save):
     with pytest.warns(UserWarning, match="1 of 3 cells have no row in the metadata: b-1"):
         cells = cs.read(save(COUNTS), save("cell,day\na-1,E3\nc-1,E4\n", "cells.csv"))
@@ -177,6 +213,7 @@ def test_a_file_per_time_point_is_joined(save, tmp_path):
     table = TABLE * 4
     early, late = save(table[:3].to_csv(), "early.csv"), save(table[:0:-1].to_csv(), "late.csv")
     cells = cs.read({early: "E3", late: "E10"})
+    cs.read({early: 0, late: "2d"}).write_h5ad(tmp_path / "mixed.h5ad")
     assert cells.obs["time"].tolist() == ["E3"] * 3 + ["E10"] * 3
     assert cells.obs_names.is_unique
     assert cells.var_names.tolist() == GENES

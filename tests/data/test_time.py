@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cellstory import InputError
+from cellstory.data.columns import groups
 from cellstory.data.time import MAX_TIME_POINTS, time_points
 
 
@@ -30,6 +31,12 @@ def points(values, **options):
         ["< 100", "100-130", "130-170", "> 650"],
         ["rep1_d3", "rep1_d10"],
         ["t1", "t2", "t10"],
+        ["day.1", "day.2", "day.10"],
+        ["Day-0", "Day-3", "Day 10"],
+        ["d0", "d.5", "d1"],
+        ["E8_0", "E8_25", "E8_5", "E10"],
+        ["H1_12h", "H1_2d", "H1_1 week"],
+        ["hESC 12h", "hESC d1"],
         ["2020-12-30", "2021-01-02"],
         [0.5, 2.0, 10.0],
         list(pd.to_timedelta(["6h", "2D"])),
@@ -106,12 +113,39 @@ def test_missing_times_are_counted_and_unused_categories_ignored():
         (np.linspace(0, 1, 30), "continuous"),
         (np.arange(MAX_TIME_POINTS + 1).repeat(20), f"at most {MAX_TIME_POINTS}"),
         (["5", "12h", "2d"], "cannot be compared"),
+        (["1,000", "500"], "decimals or thousands"),
+        (["2021-13-45", "2021-01-01"], "2021-13-45 is no date"),
         (["ctrl1", "treated2"], "cannot be compared"),
     ],
 )
 def test_refusals(values, message):
     with pytest.raises(InputError, match=message):
         points(values)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (pd.array([10, None, 2], dtype="Int64"), [10, None, 2]),
+        (pd.array(["E10", None, "E2"], dtype="string"), ["E10", None, "E2"]),
+        (pd.Series([2.5, None, 1], dtype=object), [2.5, None, 1.0]),
+    ],
+)
+def test_nullable_and_mixed_columns(values, expected):
+    found = points(values)
+    assert (found.codes.tolist(), found.series().to_list()) == ([1, -1, 0], expected)
+
+
+def test_dates_are_named_without_a_clock():
+    assert points(pd.to_datetime(["2021-03-01", "2021-01-02"])).phrase(0) == "2021-01-02"
+
+
+def test_values_given_for_a_columns_name_are_refused():
+    obs = pd.DataFrame({"day": [1, 2], "score": [0.25, 0.5]})
+    with pytest.raises(InputError, match="name of a column, not a Series"):
+        time_points(obs, obs["day"])
+    with pytest.raises(InputError, match=r"'score' holds measurements \(0.25, 0.5\)"):
+        groups(obs, "score")
 
 
 def test_a_mistyped_column_lists_the_columns():

@@ -1,5 +1,6 @@
 """Columns of the per-cell table: finding one, and reading it as groups."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -10,19 +11,9 @@ from cellstory.errors import InputError, examples
 
 # How R, pandas and spreadsheets spell a missing value once it has become text.
 MISSING: tuple[str, ...] = (
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "nan",
-    "NaN",
-    "None",
-    "null",
-    "NULL",
+    *("", "NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NaT", "None", "null", "NULL", "inf", "-inf"),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
-MISSING += ("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "inf", "-inf")
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,10 @@ class Groups:
 
 def column(obs: pd.DataFrame, name: str) -> pd.Series:
     """The column of that name, or a refusal that lists the columns."""
+    if not isinstance(name, Hashable):
+        raise InputError(
+            f"Give the name of a column, not a {type(name).__name__}. Put the values in obs first."
+        )
     if name in obs.columns:
         return obs[name]
     names = [str(present) for present in obs.columns]
@@ -51,7 +46,13 @@ def column(obs: pd.DataFrame, name: str) -> pd.Series:
 
 def groups(obs: pd.DataFrame, name: str) -> Groups:
     """The groups that a column makes."""
-    return grouped(column(obs, name))
+    values = column(obs, name)
+    found = grouped(values)
+    if values.dtype.kind == "f" and len(found.names) > values.count() / 2 and (values % 1).any():
+        raise InputError(
+            f"Column {name!r} holds measurements ({examples(found.names, 3)}), not names of groups."
+        )
+    return found
 
 
 def grouped(values: pd.Series) -> Groups:
@@ -68,4 +69,6 @@ def text_of(value: object) -> str:
     """A value as a label: no stray spaces, and 3 for the 3.0 that a gap in a column makes of it."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        return str(value).removesuffix(" 00:00:00")
     return value.decode().strip() if isinstance(value, bytes) else str(value).strip()

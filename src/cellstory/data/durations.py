@@ -25,15 +25,43 @@ _NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
 def positions(labels: Sequence[str]) -> list[float]:
     """A number per label that orders them: their own, or hours where the units differ."""
     if all(re.fullmatch(r"\d{4}-\d\d-\d\d", label) for label in labels):
-        return [float(date.fromisoformat(label).toordinal()) for label in labels]
-    texts = [normalize("NFKC", label).lower().replace("\N{MINUS SIGN}", "-") for label in labels]
-    if all(re.search(r"[^\W\d]-\d", text) for text in texts):  # day-1, day-2: hyphens, not signs
-        texts = [re.sub(r"(?<=[^\W\d])-(?=\d)", " ", text) for text in texts]
+        return [_day(label) for label in labels]
+    texts = _tidy(labels)
     read = [_read(text) for text in texts]
     unread = [label for label, found in zip(labels, read, strict=True) if found is None]
     if unread:
         return _varying_number(texts, unread)
     return _on_one_scale([found for found in read if found is not None], labels)
+
+
+def _day(label: str) -> float:
+    try:
+        return date.fromisoformat(label).toordinal()
+    except ValueError:
+        raise InputError(f"{label} is no date") from None
+
+
+def _tidy(labels: Sequence[str]) -> list[str]:
+    """Lower-case labels without the marks and words that only look like part of a time."""
+    texts = [normalize("NFKC", label).lower().replace("\N{MINUS SIGN}", "-") for label in labels]
+    if grouped := [text for text in texts if re.search(r"[1-9]\d*,\d{3}(?!\d)", text)]:
+        raise InputError(f"the comma in {examples(grouped)} may mark decimals or thousands")
+    # In day-1 and R's day.1 the mark is no sign or point, if every label or a zero has it.
+    for mark in (r"(?<=[^\W\d])-", r"(?<=[^\W\d])\."):
+        marked = [re.search(rf"{mark}(\d+)", text) for text in texts]
+        if all(marked) or any(
+            found and text.endswith(found[0]) and not int(found[1])
+            for found, text in zip(marked, texts, strict=True)
+        ):
+            texts = [re.sub(rf"{mark}(?=\d)", " ", text) for text in texts]
+    if all(
+        re.fullmatch(r"e\d+([_p](0+|25|50?|75))?", text) for text in texts
+    ):  # E8_25, from a file
+        return [re.sub(r"[_p]", ".", text) for text in texts]
+    cut = [re.fullmatch(r"([^\W\d][^_ ]*)[_ ](.*\d.*)", text) for text in texts]
+    if all(cut) and len({found[1] for found in cut if found}) == 1:  # the H1 of H1_12h and H1_2d
+        return [found[2] for found in cut if found]
+    return texts
 
 
 def _read(text: str) -> tuple[float, str] | None:

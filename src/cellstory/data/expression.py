@@ -147,6 +147,8 @@ class Expression:
 
 def expression(cells: Any, layer: str | None = None) -> Expression:
     """Open an AnnData. `layer` names a layer, "raw" or "X"; by default, an unscaled one."""
+    if isinstance(cells, Expression):  # a result's source
+        return cells.current()
     if not hasattr(cells, "obs_names"):
         raise InputError(
             f"The cells must be an AnnData, not {type(cells).__name__}. "
@@ -159,9 +161,8 @@ def expression(cells: Any, layer: str | None = None) -> Expression:
     plain = len(found.genes) == len(found.columns)
     clean = _Cleaner(source.values, None if plain else found.columns, found.genes.names)
     names = pl.Series("cell", cells.obs_names.astype(str).tolist(), dtype=pl.String)
-    obs = cells.obs if isinstance(cells.obs, pd.DataFrame) else cells.obs.to_memory()
     notes = (*map(str, cells.uns.get("cellstory_notes", ())), note, *found.notes)
-    return Expression(names, obs.copy(), found.genes, notes, source, clean)
+    return Expression(names, sources.in_memory(cells.obs), found.genes, notes, source, clean)
 
 
 def log_normalise(block: sparse.csr_array, total: float = 1e4) -> sparse.csr_array:

@@ -7,15 +7,19 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data import orthologs
+from cellstory.data.columns import MISSING, text_of
 from cellstory.data.genes import ENSEMBL, Genes
 from cellstory.errors import InputError, examples
 
 GENOME_PREFIX = r"^((?i:human|mouse|hg19|hg38|grch3\d|mm9|mm10|mm39|grcm3\d)(?:-\d{4}-A)?)[_-]+"
 
-_SPIKE_IN = r"^(?i:g?ERCC[-_.]\d{5}|SIRV\d|__(no_feature|ambiguous|too_low|not_aligned|alignment))"
+_NO_GENE = (
+    r"(?i)^(ERCC[-_.])?g?ERCC[-_.]?\d{5}|^SIRV\d|TotalSeq"
+    r"|^(X?__|N_)?(no_?feature|ambiguous|too_low|not_aligned|alignment_|unmapped|multimapping)"
+)
 _OTHER_ID = r"^(\d+|WBGene\d+|FBgn\d+|AT[1-5CM]G\d+)$"
 _NUMBERED_FAMILY = r"^(?i:IG[HKL][VDJ]|TR[ABDG][VDJ]|MIR|SNOR|RNU|KRTAP)"  # IGHV1-69-2 is a gene
-_SYMBOL_COLUMN = r"(?i)symbol|^(gene|feature)?[_. ]?(short_)?names?$|^genes?$"
+_SYMBOL_COLUMN = r"(?i)symbol|(^|gene|feature)[_. ]?(short_)?names?$|^(gene|feature)s?$|^_index$"
 _MONTHS = {"sep": "SEPT", "mar": "MARCH", "mär": "MARCH", "mrz": "MARCH", "dec": "DEC"}
 _MONTHS |= {"dez": "DEC", "09": "SEPT", "03": "MARCH", "12": "DEC"}
 _DATES = (
@@ -41,9 +45,9 @@ def identify(var: pd.DataFrame, totals: np.ndarray) -> Identified:
     symbols, dated = _undo_dates(symbols)
     species = orthologs.species_of(symbols, ids)
     if species is not None:
-        from_table = orthologs.table()[f"{species}_symbol"]
-        from_table = from_table.gather(orthologs.pairs(symbols, ids, species))
-        symbols = symbols.zip_with(symbols != "", from_table).fill_null("")
+        if (symbols == "").any():
+            from_table = orthologs.symbols_of(ids, species).fill_null("")
+            symbols = symbols.zip_with(symbols != "", from_table)
         symbols = _undo_numbering(symbols)
     if dated:
         notes.append(f"A spreadsheet had turned gene names into dates: {examples(dated)}.")
@@ -64,8 +68,11 @@ def identify(var: pd.DataFrame, totals: np.ndarray) -> Identified:
 def genes_only(var: pd.DataFrame, totals: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """A mask of the rows that are genes of the main species, and a note on each kind left out."""
     names = _text(var.index)
-    keep = ~names.str.replace(GENOME_PREFIX, "").str.contains(_SPIKE_IN).to_numpy()
-    notes = [f"{(~keep).sum():,} spike-in or summary rows were left out."] if not keep.all() else []
+    keep = ~names.str.replace(GENOME_PREFIX, "").str.contains(_NO_GENE).to_numpy()
+    notes = []
+    if not keep.all():
+        others = examples(names.filter(~keep), 3)
+        notes.append(f"{(~keep).sum():,} rows that are no genes ({others}) were left out.")
     for column in {"feature_types", "feature_type"} & set(var.columns):
         kinds = _text(var[column])
         expressed = (kinds == "Gene Expression").to_numpy()
@@ -76,7 +83,10 @@ def genes_only(var: pd.DataFrame, totals: np.ndarray) -> tuple[np.ndarray, list[
             )
             keep &= expressed
 
-    genomes = names.str.extract(GENOME_PREFIX).fill_null(names.str.extract(r"^(ENS[A-Z]*G)\d"))
+    genomes = names.str.extract(GENOME_PREFIX)
+    if len(names) / 2 < genomes.null_count() < len(names):  # Seurat marks only the lesser species
+        genomes = genomes.fill_null("the unmarked genome")
+    genomes = genomes.fill_null(names.str.extract(r"^(ENS[A-Z]*G)\d"))
     if "genome" in var.columns:
         genomes = genomes.fill_null(_text(var["genome"]).replace("", None))
     weights = pl.DataFrame({"genome": genomes, "total": totals}).filter(keep).drop_nulls()
@@ -94,8 +104,11 @@ def genes_only(var: pd.DataFrame, totals: np.ndarray) -> tuple[np.ndarray, list[
 
 
 def _text(values: pd.Index | pd.Series) -> pl.Series:
-    listed = values.astype(object).where(values.notna(), "").astype(str).tolist()
-    return pl.Series(listed, dtype=pl.String).str.strip_chars()
+    listed = values.astype(object).where(values.notna(), "").tolist()
+    texts = pl.Series([v if type(v) is str else text_of(v) for v in listed], dtype=pl.String)
+    texts = texts.str.strip_chars()
+    # Many genes called NA have no name, and are not one gene. A single nan is a gene of the fly.
+    return texts.set(texts.is_in([*MISSING, "-", "--", "---", "."]) & texts.is_duplicated(), "")
 
 
 def _symbols_and_ids(var: pd.DataFrame) -> tuple[pl.Series, pl.Series]:
@@ -147,7 +160,9 @@ def _undo_dates(symbols: pl.Series) -> tuple[pl.Series, list[str]]:
 
 
 def _undo_numbering(symbols: pl.Series) -> pl.Series:
-    """TBCE for the TBCE-1 that `var_names_make_unique` makes of a second TBCE."""
-    stems = symbols.str.extract(r"^(.+)-[1-9]$")
+    """TBCE for the TBCE-1 or TBCE.1 that anndata or R makes of a second TBCE."""
+    dotted = symbols.str.extract(r"^(.+)\.[1-9]$")  # clones such as AC004556.1 end so too
+    dotted = dotted.set(~orthologs.known(dotted), None)
+    stems = symbols.str.extract(r"^(.+)-[1-9]$").fill_null(dotted)
     numbered = orthologs.locate(stems, symbols).is_not_null() & ~orthologs.known(symbols)
     return stems.zip_with(numbered & ~symbols.str.contains(_NUMBERED_FAMILY), symbols)

@@ -114,7 +114,7 @@ class GeneMatch:
 
 
 def match(wanted: Genes, present: Genes) -> GeneMatch:
-    """Match by id, then by symbol; between human and mouse, by the ortholog table alone."""
+    """Match by id, then by symbol; between human and mouse, by the ortholog table first."""
     columns = np.full(len(present), -1, dtype=np.int32)
     free = np.ones(len(wanted) + 1, dtype=bool)
     free[-1] = False
@@ -142,12 +142,11 @@ def _across(wanted: Genes, present: Genes) -> bool:
 
 def _keys(wanted: Genes, present: Genes) -> Iterator[tuple[pl.Series, pl.Series]]:
     """Ways to tell that two genes are one, the surest first."""
-    across = _across(wanted, present)
-    if not across:
+    if not _across(wanted, present):
         yield wanted._ids, present._ids
         yield wanted._names, present._names
         yield wanted._ids, present._names
         yield wanted._names, present._ids
     yield wanted._pairs, present._pairs
-    if not across:
-        yield orthologs.fold(wanted._names), orthologs.fold(present._names)
+    # Also across species: homologs share a symbol, and a small panel's species is only a guess.
+    yield orthologs.fold(wanted._names), orthologs.fold(present._names)

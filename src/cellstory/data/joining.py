@@ -11,6 +11,7 @@ from scipy import sparse
 
 from cellstory.data.expression import expression
 from cellstory.data.genes import Genes, match
+from cellstory.data.metadata import typed
 from cellstory.errors import InputError
 
 
@@ -66,6 +67,8 @@ def _cells(parts: Mapping[Path, anndata.AnnData], times: list[Any]) -> pd.DataFr
         for (path, cells), time in zip(parts.items(), times, strict=True)
     ]
     obs = pd.concat(tables)
+    for name in obs.select_dtypes(object):  # the files may differ in a column's type, or lack it
+        obs[name] = typed(obs[name]).values
     if obs.index.nunique() < sum(table.index.nunique() for table in tables):
         obs.index = [f"{name}_{at}" for at, table in enumerate(tables, 1) for name in table.index]
     return obs

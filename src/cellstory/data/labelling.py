@@ -1,5 +1,6 @@
 """What stories, trees and calls have in common: a label per cell."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -44,22 +45,30 @@ class Labelling:
 
         The column is `cellstory_lineage`, `cellstory_state` or `cellstory_label` unless
         `key_added` names another, so that it replaces none of the user's own. Further columns of
-        the result, such as confidence, stand beside it. Cells are matched by name.
+        the result, such as confidence, stand beside it. Cells are matched by name; where the
+        result is of some of the cells only, the others get missing values.
         """
         key = key_added or f"cellstory_{self.label_column}"
         if "/" in key:
             raise InputError(f"An .h5ad file cannot hold a column named {key!r}. Leave out the /.")
         names = pl.Series(cells.obs_names.astype(str).tolist(), dtype=pl.String)
-        table = self.cells[rows_of(names, self.cells["cell"])].drop("cell", "time", strict=False)
+        if cells.is_view and cells.isbacked:
+            raise InputError("Part of a file on disk cannot be annotated. Annotate all of it.")
+        own = self.cells["cell"]
+        if len(own) < len(names) and names.is_unique().all() and own.is_in(names.implode()).all():
+            table = self.cells.select(pl.all().gather(locate(names, own)))
+        else:
+            table = self.cells[rows_of(names, own)]
         obs, colours, added = cells.obs.copy(), self.colours, {}
-        for values in table:
+        for values in table.drop("cell", "time", strict=False):
             name = (
                 key
                 if values.name == self.label_column
                 else f"{key_added or 'cellstory'}_{values.name}"
             )
             if values.dtype.is_numeric() or values.dtype == pl.Boolean:
-                obs[name] = values.to_numpy(writable=True)
+                numbers = values.cast(pl.Float64) if values.has_nulls() else values
+                obs[name] = numbers.to_numpy(writable=True)
                 continue
             texts = values.cast(pl.String)
             held = set(texts.drop_nulls().unique())
@@ -96,6 +105,8 @@ def labels_of(labels: Any, obs: pd.DataFrame | None = None) -> pl.Series:
     if isinstance(labels, Labelling):
         rows = slice(None) if names is None else rows_of(names, labels.cells["cell"])
         return labels.labels[rows]
+    if isinstance(labels, Mapping):
+        labels = pd.Series(labels)
     if isinstance(labels, str):
         if obs is None:
             raise InputError(f"{labels!r} names a column, but no result says of which cells.")

@@ -1,6 +1,7 @@
 """A table with a row per cell, joined to the cells by name."""
 
 import csv
+import re
 import warnings
 from collections.abc import Collection
 from pathlib import Path
@@ -15,10 +16,12 @@ from cellstory.data.formats.numbers import read_numbers
 from cellstory.data.orthologs import locate
 from cellstory.errors import InputError, examples
 
+_CELL = re.compile(r"\d|[ACGT]{8}")  # what a cell's name has, and a heading seldom
+
 
 def read_metadata(path: Path, names: Collection[str]) -> pd.DataFrame:
     """Every field as text. `names`, those of the cells, help to tell the header from a row."""
-    table = open_table(path, lambda fields: len(fields) > 3 or fields[0] in names)
+    table = open_table(path, lambda fields: fields[0] in names or bool(_CELL.search(fields[0])))
     header = [name or f"column {at + 1}" for at, name in enumerate(table.header)]
     if len(set(header)) < len(header):
         raise InputError(f"its header names a column twice: {examples(header, 20)}")
@@ -47,7 +50,7 @@ def as_frame(metadata: pd.DataFrame | pl.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(metadata.to_dict(as_series=False))
     if isinstance(metadata.index, pd.RangeIndex):
         return metadata
-    return metadata.reset_index(names="(index)")
+    return metadata.reset_index(names=[f"(index {n})" for n in range(metadata.index.nlevels)])
 
 
 def key_of(metadata: pd.DataFrame, cells: pl.Series) -> tuple[str, np.ndarray]:
@@ -91,7 +94,7 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
     picked = metadata.drop(columns=key).reset_index(drop=True).reindex(rows).set_axis(obs.index)
     joined = obs.copy()
     for name, values in picked.items():
-        joined[str(name)] = typed(values)
+        joined[str(name)] = typed(values).values
     if not len(absent):
         return joined, []
     note = (
@@ -101,20 +104,22 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
     return joined, [note]
 
 
-def typed(values: pd.Series) -> pd.Series | pd.Categorical:
+def typed(values: pd.Series) -> pd.Series:
     """A column of text as numbers where that loses nothing, and else as categories."""
-    if values.dtype != object:
+    if values.dtype not in (object, "string"):
         return values
-    texts = values.map(text_of).where(lambda text: ~text.isin(MISSING) & values.notna())
+    texts = (
+        values.astype(object).map(text_of).where(lambda text: ~text.isin(MISSING) & values.notna())
+    )
     distinct = pl.Series(texts.dropna().unique().tolist(), dtype=pl.String)
     try:
         numbers = read_numbers(distinct)
     except InputError:  # 1,234 in a column that nobody may need stays as it is written
-        return pd.Categorical(texts)
+        return texts.astype("category")
     # Embryos 3.1 and 3.10, or samples 007 and 7, are names.
     named = numbers.n_unique() < len(distinct) or distinct.str.contains(r"^0\d|^\d{16}").any()
     if numbers.null_count() or named:
-        return pd.Categorical(texts)
+        return texts.astype("category")
     read = texts.map(dict(zip(distinct, numbers, strict=True))).astype(np.float64)
     return read.astype(np.int64) if (read % 1 == 0).all() else read
 

@@ -1,5 +1,6 @@
 """`cellstory.read`: from a file to an AnnData."""
 
+import os
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,6 +32,7 @@ _FROM_R = (
 _REFUSED = {
     **dict.fromkeys((".rds", ".rda", ".rdata", ".robj", ".qs", ".h5seurat"), _FROM_R),
     **dict.fromkeys((".xlsx", ".xls", ".ods"), "it is a workbook. Save the sheet as CSV"),
+    ".h5mu": "it holds several modalities. Give mudata.read_h5mu(path)['rna'] as the cells",
     **dict.fromkeys((".zip", ".tar", ".tgz"), "it is an archive. Unpack it first"),
 }
 
@@ -63,6 +65,11 @@ def read(
     """
     if genes not in (None, "rows", "columns"):
         raise InputError(f'genes must be "rows" or "columns", not {genes!r}.')
+    if not isinstance(path, str | os.PathLike | Mapping):
+        raise InputError(
+            f"read takes a path, not {type(path).__name__}. "
+            'Give several files with their times, as in {"day3.csv": 3, "day5.csv": 5}.'
+        )
     with warnings.catch_warnings():
         # Repeated names and old layouts are handled here, so anndata's advice does not apply.
         warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
@@ -93,7 +100,7 @@ def _read_one(
             found = containers.read_zarr(path, backed)
         elif path.is_dir() or ending == ".mtx":
             found = tenx.read_folder(path)
-        elif ending == ".h5ad":
+        elif ending == ".h5ad" or (ending in (".h5", ".hdf5") and containers.is_anndata(path)):
             found = containers.read_h5ad(path, backed)
         elif ending == ".loom":
             found = containers.read_loom(path)
@@ -148,11 +155,10 @@ def _table(metadata: Metadata, names: set[str]) -> pd.DataFrame:
 
 
 def _from_text(matrix: TextMatrix, transposed: bool) -> anndata.AnnData:
-    if transposed:
-        return anndata.AnnData(sparse.csr_matrix(matrix.values.T), matrix.columns, matrix.rows)
-    described = {name: tables.typed(values) for name, values in matrix.rows.items()}
-    obs = pd.DataFrame(described, index=matrix.rows.index)
-    return anndata.AnnData(sparse.csr_matrix(matrix.values), obs, matrix.columns)
+    cells, var = (matrix.columns, matrix.rows) if transposed else (matrix.rows, matrix.columns)
+    described = {name: tables.typed(values).values for name, values in cells.items()}
+    values = sparse.csr_matrix(matrix.values.T if transposed else matrix.values)
+    return anndata.AnnData(values, pd.DataFrame(described, index=cells.index), var)
 
 
 def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:

@@ -1,5 +1,6 @@
 """Choosing among an AnnData's matrices: X, its layers and `.raw`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,8 @@ from cellstory.data.stores import Store
 from cellstory.errors import InputError, examples
 
 _SAMPLE = 400  # cells that show what a matrix holds
-_PARTIAL_LAYERS = {"unspliced", "ambiguous", "velocity", "Ms", "Mu"}  # RNA velocity's
+_PARTIAL_LAYER = r"unspliced|nascent|ambiguous|velocity|^M[su]$"  # RNA velocity's
+_COUNT_LAYER = r"(?i)^(raw|umis?|(raw|umi)?[_. ]?counts?([_. ]?(raw|rna))?)$"
 _PREFERENCE = ("counts", "normalised", "log", "scaled")
 
 
@@ -35,13 +37,18 @@ def choose(cells: Any, layer: str | None) -> tuple[Source, str]:
         if layer not in names:
             raise InputError(f"There is no layer {layer!r}. Choose from {examples(names, 20)}.")
     main = _inspect(cells, layer or "X")
-    if layer is None and (lack := _lack(cells, main)):
+    if layer is None and (lack := _lack(main)):
         others = [other for other in _alternatives(cells) if other.values.state != "scaled"]
         if main is not None and main.values.state != "scaled":
             others = [other for other in others if len(other.var) > len(main.var)]
         if others:
             best = min(others, key=_rank)
             return best, f"X {lack}, so {best.name} was used: it holds {best.values.describe()}."
+    if layer is None and main is not None and main.values.state == "log":
+        # Logs of corrected or smoothed values cannot be undone, and none tell a cell's depth.
+        for other in _alternatives(cells, _COUNT_LAYER):
+            if other.values.state == "counts" and other.var.index.equals(main.var.index):
+                return other, f"X holds log values, so the counts in {other.name} were used."
     if main is None:
         raise InputError("The AnnData holds no expression values: X is empty, and so are layers.")
     return main, f"{main.name} holds {main.values.describe()}."
@@ -58,12 +65,17 @@ def examine(name: str, store: Store, var: pd.DataFrame) -> Source:
     return Source(name, store, var, recognise(sample, has_deviations="std" in var), totals)
 
 
-def _lack(cells: Any, main: Source | None) -> str:
+def in_memory(table: Any) -> pd.DataFrame:
+    """A copy of `obs` or `var`, which `anndata.experimental.read_lazy` leaves on disk."""
+    return table.copy() if isinstance(table, pd.DataFrame) else table.to_memory()
+
+
+def _lack(main: Source | None) -> str:
     if main is None:
         return "is empty"
     if main.values.state == "scaled":
         return "is scaled"
-    if "highly_variable" in cells.var and cells.var["highly_variable"].eq(True).all():
+    if "highly_variable" in main.var and main.var["highly_variable"].eq(True).all():
         return "holds only selected genes"
     return ""
 
@@ -72,8 +84,9 @@ def _rank(source: Source) -> tuple[int, int, bool]:
     return -len(source.var), _PREFERENCE.index(source.values.state), "count" not in source.name
 
 
-def _alternatives(cells: Any) -> Iterator[Source]:
-    names = [name for name in cells.layers if name and name not in _PARTIAL_LAYERS]
+def _alternatives(cells: Any, pattern: str = "") -> Iterator[Source]:
+    names = [name for name in cells.layers if name and re.search(pattern, name)]
+    names = [name for name in names if not re.search(_PARTIAL_LAYER, name)]
     for name in [*names, *(["raw"] if cells.raw is not None else [])]:
         if (source := _inspect(cells, name)) is not None:
             yield source
@@ -96,7 +109,7 @@ def _inspect(cells: Any, name: str) -> Source | None:
         return None
     if sparse.issparse(matrix):
         matrix = sparse.csr_array(matrix)
-    return examine(label, Store(matrix, rows, columns), var.copy())
+    return examine(label, Store(matrix, rows, columns), in_memory(var))
 
 
 def _on_disk(cells: Any) -> bool:

@@ -11,7 +11,8 @@ from cellstory.errors import InputError
 State = Literal["counts", "normalised", "log", "scaled"]
 
 _LARGEST_LOG = 25.0  # 2 ** 25 is beyond any count or CPM
-_LARGEST_NATURAL_LOG = 14.5  # e ** 14.5 is two million
+_LARGEST_TOTAL = 2.5e6  # of a cell's TPM or RPKM
+_CYCLES = (5.0, 45.0)  # the range of qPCR's thresholds, which have no zero
 _BASES = (np.e, 2.0, 10.0)
 
 
@@ -44,8 +45,10 @@ def recognise(sample: sparse.csr_array, *, has_deviations: bool = False) -> Valu
         return Values("scaled")
     rows = [row for row in np.split(values.astype(np.float64), sample.indptr[1:-1]) if row.size]
     _refuse_mixture(rows)
+    full = values.size == sample.shape[0] * sample.shape[1]
+    cycles = full and _CYCLES[0] < values.min() and values.max() <= _CYCLES[1]
     if values.max() > _LARGEST_LOG:
-        return Values("normalised")
+        return Values("scaled" if cycles else "normalised")
 
     # Undone in the right way, a cell's values are multiples of one count, or cells have one total.
     options = [Values("normalised"), *(Values("log", base) for base in _BASES)]
@@ -55,7 +58,10 @@ def recognise(sample: sparse.csr_array, *, has_deviations: bool = False) -> Valu
         for option, linear in zip(options, undone, strict=True):
             if evidence(linear):
                 return option
-    return Values("log", np.e if values.max() <= _LARGEST_NATURAL_LOG else 2.0)
+    if cycles:
+        return Values("scaled")
+    natural = np.array([row.sum() for row in undone[1]])
+    return Values("log", np.e if np.quantile(natural, 0.75) <= _LARGEST_TOTAL else 2.0)
 
 
 def _whole_multiples(rows: list[np.ndarray]) -> bool:

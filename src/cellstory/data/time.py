@@ -65,6 +65,8 @@ def time_points(obs: pd.DataFrame, column: str, order: Sequence[Any] | None = No
     _refuse_continuous(column, values, sizes)
     if len({isinstance(value, str) for value in values}) > 1:
         values = [text_of(value) for value in values]
+    elif any(isinstance(value, float) for value in values):
+        values = [float(value) for value in values]
 
     places = _positions(series, values, order) if len(values) > 1 else [0.0] * len(values)
     positions, merged = np.unique(np.round(places, 9), return_inverse=True)
@@ -106,7 +108,8 @@ def _refuse_continuous(column: str, values: list[Any], sizes: np.ndarray) -> Non
 def _positions(series: pd.Series, values: list[Any], order: Sequence[Any] | None) -> list[float]:
     texts = [text_of(value) for value in values]
     if order is not None:
-        return _ranks(texts, [text_of(value) for value in order])
+        listed = order.split(",") if isinstance(order, str) else order
+        return _ranks(texts, [text_of(value) for value in listed])
     stated: list[str] = []
     if isinstance(series.dtype, pd.CategoricalDtype) and series.cat.ordered:
         stated = [text_of(_plain(value)) for value in series.cat.categories]

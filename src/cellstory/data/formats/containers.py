@@ -12,6 +12,7 @@ from scipy import sparse
 from cellstory.data.stores import BLOCK_VALUES, as_block
 from cellstory.errors import InputError
 
+_LOOM_CHUNK = 64  # cells
 _LOOM_CELLS = ("cellid", "cell_id", "obs_names", "barcode", "cell", "cell_names")
 _LOOM_GENES = ("gene", "var_names", "gene_name", "gene_names", "accession")
 
@@ -24,6 +25,12 @@ def read_h5ad(path: Path, backed: bool) -> anndata.AnnData:
             return _leave_on_disk(file)
         file.close()
     return anndata.read_h5ad(path, backed="r" if backed else None)
+
+
+def is_anndata(path: Path) -> bool:
+    """Whether an HDF5 file is an .h5ad, whatever its name."""
+    with h5py.File(path) as file:
+        return {"obs", "var"} <= set(file)
 
 
 def read_zarr(path: Path, backed: bool) -> anndata.AnnData:
@@ -54,9 +61,8 @@ def read_loom(path: Path) -> anndata.AnnData:
         if not {"matrix", "row_attrs", "col_attrs"} <= set(file):
             raise InputError("it has no loom matrix")
         matrix = file["matrix"]
-        step = max(
-            64, BLOCK_VALUES // max(matrix.shape[0], 1) // 64 * 64
-        )  # loom's chunks are 64 wide
+        chunks = BLOCK_VALUES // max(matrix.shape[0], 1) // _LOOM_CHUNK
+        step = max(chunks, 1) * _LOOM_CHUNK
         blocks = [as_block(matrix[:, at : at + step].T) for at in range(0, matrix.shape[1], step)]
         return anndata.AnnData(
             sparse.csr_matrix(sparse.vstack(blocks)),

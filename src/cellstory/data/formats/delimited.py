@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,8 +18,10 @@ from cellstory.errors import InputError
 
 Line = tuple[int, str]  # its number in the file, and its text
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# By content, since browsers unpack a download and keep its name.
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}
 _SEPARATORS = "\t;|, "
+_NAMES = re.compile(r"(?i)(cell|barcode|gene|symbol)s?([_ .]?(id|name|symbol))?")
 _HEAD_LINES = 40
 _PIECE = 1 << 21  # of the file, read at once
 _LONGEST_LINE = 1 << 28
@@ -51,7 +54,7 @@ def open_table(path: Path, is_row: Callable[[list[str]], bool]) -> Table:
     start = next(at for at, row in enumerate(rows) if len(row) >= width and _filled(row, width))
     header = rows[start]
     if start and len(rows[start - 1]) == width - 1 and is_row(header):
-        start, header = start - 1, ["", *rows[start - 1]]  # R's write.table names no first column
+        start, header = start - 1, _completed(rows[start - 1], rows[start:])
     body = rows[start + 1 :]
     if not body:
         raise InputError("it has a header but no rows")
@@ -75,7 +78,8 @@ def split(text: str, separator: str) -> list[str]:
 
 def _lines(path: Path) -> Iterator[Line]:
     """The lines that hold anything."""
-    opener = _OPENERS.get(path.suffix.lower(), open)
+    with path.open("rb") as file:
+        opener = _OPENERS.get(file.read(3), open)
     with opener(path, "rb") as file:
         start = UnicodeDammit(file.read(_PIECE), user_encodings=["utf-8", "windows-1252"])
     if "\0" in (start.unicode_markup or ""):
@@ -113,6 +117,14 @@ def _usual_width(rows: Sequence[Sequence[str]]) -> int:
     """The commonest number of fields, with wide rows weighing more than titles."""
     counts = Counter(len(row) for row in rows)
     return max(counts, key=lambda width: (counts[width] * min(width - 0.9, 3), width))
+
+
+def _completed(header: list[str], rows: list[list[str]]) -> list[str]:
+    """A header that is one field short. R's write.table names no first column."""
+    seconds = [row[1] for row in rows if len(row) > 1]
+    no_names = len(set(seconds)) < len(seconds) or all(map(str.isdigit, seconds))
+    # Under "cell" or "gene" stand names: if the second column has none, the last lacks a heading.
+    return [*header, ""] if no_names and _NAMES.fullmatch(header[0]) else ["", *header]
 
 
 def _filled(row: Sequence[str], width: int) -> bool:

@@ -21,8 +21,11 @@ _BATCH = 1 << 21  # characters parsed at once, which stay in the processor's cac
 _NUMBER = re.compile(r"'?[-+\u2212]?[\d.,][\d.,\s'\u2019]*([eE][-+]?\d+)?|[-+]?[Ii]nf(inity)?")
 # Columns that may hold numbers and yet describe a row.
 _DESCRIPTION = re.compile(
-    r"(?i)(gene[_ .]?)?length|entrez.*|gene[_ .]?id|start|end|time([_ .]?point)?"
-    r"|day|stage|age|hours?|batch|sample|embryo|donor|replicate|cluster"
+    r"(?i)([a-z]+[_ .])*((gene)?length|width|start|end|chr|chromosome|(pseudo)?time|day|hour"
+    r"|[hd]p[fi]|stage|age|batch|sample|embryo|donor|replicate|cluster|plate|well|lane|label)s?"
+    r"([_ .]?(point|id|number|name))?"
+    r"|entrez.*|gene[_ .]?id|n(count|feature)_.*|n_?(umi|gene|count|read)s?(_.*)?"
+    r"|(total|pct|percent|log1p)[_ .][a-z].*"
 )
 _NAMES = re.compile(r"(?i).*(gene|symbol|cell|barcode|name|id)s?")
 _TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum")
@@ -31,7 +34,7 @@ _NEWLINE, _ZERO = ord("\n"), ord("0")
 
 @dataclass(frozen=True)
 class TextMatrix:
-    """Values as the file lays them out. `rows` has the names, and any columns of descriptions."""
+    """Values as the file lays them out. `rows` and `columns` have names and any descriptions."""
 
     values: sparse.csr_array
     rows: pd.DataFrame
@@ -50,6 +53,10 @@ def read_text_matrix(path: Path) -> TextMatrix:
     if all(map(_is_value, names)) and len(set(names)) < len(names):
         raise InputError("its first line holds values. Add a header that names the columns")
 
+    if "" in names:
+        raise InputError(f"column {header.index('', texts[0] == 0) + 1} has values but no name")
+
+    columns = _describing_rows(table, texts).set_axis(pd.Index(names, dtype=object))
     described: list[list[str]] = []
     parts = []
     with progress(what=f"Reading {path.name}") as bar:
@@ -65,8 +72,7 @@ def read_text_matrix(path: Path) -> TextMatrix:
     if _TOTAL.fullmatch(rows.index[-1]):
         values, rows = values[:-1], rows[:-1]
     if _TOTAL.fullmatch(names[-1]):
-        values, names = values[:, :-1], names[:-1]
-    columns = pd.DataFrame(index=pd.Index(names, dtype=object))
+        values, columns = values[:, :-1], columns[:-1]
     return TextMatrix(values, rows, columns, " ".join(header[at] for at in texts))
 
 
@@ -85,11 +91,34 @@ def _text_columns(table: Table) -> list[int]:
     def describes(at: int) -> bool:
         return is_text(at) or bool(_DESCRIPTION.fullmatch(header[at]))
 
-    left = list(takewhile(describes, range(1, len(header))))
-    right = list(takewhile(describes, range(len(header) - 1, len(left), -1)))[::-1]
+    def run(places: range) -> list[int]:
+        # Numbers that stand between the edge and a column of labels, such as a sorter's, describe.
+        near = places[: min(len(header) // 10, 40)]
+        labels = [n for n, at in enumerate(near) if is_text(at) and len({r[at] for r in rows}) > 1]
+        sure = max(labels, default=0)
+        return [*places[:sure], *takewhile(describes, places[sure:])]
+
+    left = run(range(1, len(header)))
+    right = run(range(len(header) - 1, len(left), -1))[::-1]
     # The first column names the rows, even by numbers, unless a later one clearly does.
     named_last = any(_NAMES.fullmatch(header[at]) for at in right)
     return right if named_last and header[0] and not (left or is_text(0)) else [0, *left, *right]
+
+
+def _describing_rows(table: Table, texts: list[int]) -> pd.DataFrame:
+    """Take the rows under the header that describe the columns, such as each cell's day."""
+    places = [at for at in range(len(table.header)) if at not in texts]
+    found = {}
+    for row in table.first_rows[:-1]:
+        padded = row + [""] * (len(table.header) - len(row))
+        name = next(filter(None, (padded[at] for at in texts)), f"row {len(found) + 1}")
+        fields = [padded[at] for at in places]
+        is_text = 2 * sum(map(_is_value, fields)) < len(fields)
+        if len(padded) > len(table.header) or not (is_text or _DESCRIPTION.fullmatch(name)):
+            break
+        found[name] = fields
+        next(table.lines)
+    return pd.DataFrame(found, index=places, dtype=object)
 
 
 def _batches(lines: Iterator[Line]) -> Iterator[list[Line]]:
@@ -176,4 +205,7 @@ def _describe(described: list[list[str]], header: list[str]) -> pd.DataFrame:
         and frame[1].nunique() > len(frame) / 2
     )
     index = pd.Index(frame[at].tolist(), dtype=object)
-    return frame.set_axis(header, axis=1).iloc[:, at + 1 :].set_axis(index)
+    kept = index.has_duplicates and bool(_DESCRIPTION.fullmatch(header[at]))  # each cell's day
+    if not kept and 2 * index.nunique() <= len(index) and all(map(_is_value, index)):
+        raise InputError(f"its first column, {header[at]}, holds values. Add a column of names")
+    return frame.set_axis(header, axis=1).iloc[:, at + (not kept) :].set_axis(index)
