@@ -20,8 +20,8 @@ RECIPES = ("default", "paper")
 _NARROW_PANEL = 1000  # genes; such a matrix was selected already, and is used whole
 _PAPER_GENES = 500
 _PAPER_TOTAL = 1e4
-_DEFAULT_GENES = 3000  # a pool: each set of cells that is examined takes its own genes from it
-_FEATURE_GENES = 1000
+_DEFAULT_GENES = 2000  # a pool: each set of cells that is examined takes its own genes from it
+_FEATURE_GENES = 500
 _FEATURE_AXES = 50
 _FEATURE_CELLS = 12_000
 
