@@ -46,6 +46,7 @@ class Reader:
     gene_of: np.ndarray
     genes: int
     coverage: float = 1.0
+    foreign: bool = False  # human cells for a mouse model, or the reverse
 
     @property
     def present(self) -> np.ndarray:

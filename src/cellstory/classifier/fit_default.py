@@ -1,5 +1,7 @@
 """Fitting the default: a correction to the earlier model, if any, learned on degraded cells."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import sparse
 
@@ -12,7 +14,7 @@ from cellstory.classifier.weights import Weights, softmax, temperature
 from cellstory.progress import progress
 
 _THINNEST = 0.15  # share of its molecules that a cell may be left with
-_MOST_LOST = 0.6  # share of its genes that it may lose besides
+_MOST_LOST = 0.7  # share of its genes that it may lose besides
 _BALANCE = 0.6  # 0 draws types by their size, 1 equally
 
 
@@ -38,6 +40,8 @@ def fit(
         kernel[:genes, :known], bias[:known] = earlier.layers[0]
 
     steps = max(120, 10 * int(free.sum()))
+    # Each type has a smaller part in the loss as types multiply, and so must the decay.
+    recipe = replace(recipe, decay=recipe.decay / len(free))
     network = Network([(0 * kernel, 0 * bias)], recipe, 0, steps=steps)
     fitted = np.flatnonzero(~examples.held_out)
     owners = examples.profiles[fitted]

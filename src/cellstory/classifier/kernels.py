@@ -122,3 +122,33 @@ def excess(
                 squares += (np.sqrt(values[at]) - np.sqrt(allowed)) ** 2
         out[cell] = np.sqrt(squares / total)
     return out
+
+
+@_compiled
+def cosine(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    centre: np.ndarray,
+    emphasis: np.ndarray,
+    directions: np.ndarray,
+    profiles: np.ndarray,
+) -> np.ndarray:
+    """Each centred cell's product with its profile's direction, over its emphasised length."""
+    out = np.zeros(len(profiles), np.float32)
+    origins, silent = np.zeros(len(directions)), 1e-9  # the sums of a cell with no values
+    for column in range(len(centre)):
+        silent += emphasis[column] * centre[column] ** 2
+    for profile in range(len(directions)):
+        for column in range(len(centre)):
+            origins[profile] -= directions[profile, column] * centre[column]
+    for cell in range(len(profiles)):
+        if profiles[cell] < 0:
+            continue
+        own, along, squares = directions[profiles[cell]], origins[profiles[cell]], silent
+        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            place, value = np.uint32(columns[at]), values[at]
+            along += own[place] * value
+            squares += emphasis[place] * value * (value - centre[place] - centre[place])
+        out[cell] = along / np.sqrt(max(squares, 1e-9))
+    return out

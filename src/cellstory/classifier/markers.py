@@ -11,8 +11,8 @@ _NEIGHBOURS = 3
 def choose(profiles: Profiles, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The marker genes that these profiles call for, and an input scale for each.
 
-    Genes are ranked for a profile against all other types, and both ways against each of its
-    nearest types. A gene's scale falls with its best rank, so weight decay makes the network
+    Genes are ranked for a profile against all other types, and against each of its nearest
+    types. A gene's scale falls with its best rank and its spread within types, so weight decay makes the network
     prefer strong markers, which are those that survive a change of platform or species.
     """
     genes = np.flatnonzero(profiles.mean.max(axis=0) > 0.02)
@@ -30,12 +30,14 @@ def choose(profiles: Profiles, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
         # A gene that both types express differs as much between batches as between types.
         shared = 2 * np.minimum(mean[row], theirs) ** 2
         scores = change / np.sqrt(doubt[row] + doubt[others] + sampling + shared)
-        nearest = scores[np.argsort(np.einsum("ij,ij->i", change, change))[:_NEIGHBOURS]]
-        for score in (scores.mean(axis=0), *nearest, *-nearest):
+        nearest = np.argsort(np.einsum("ij,ij->i", change, change))[:_NEIGHBOURS]
+        earlier = nearest[others[nearest] < rows[0]]  # their own lists predate this profile
+        for score in (scores.mean(axis=0), *scores[nearest], *-scores[earlier]):
             top = _top(score)
             best[top] = np.minimum(best[top], np.arange(len(top)))
     chosen = best < _LISTED
-    return genes[chosen], (0.65 * (1 + best[chosen] / 5) ** -0.7).astype(np.float32)
+    scale = 0.65 * (1 + best / 5) ** -0.7 / np.sqrt(usual + 0.3)
+    return genes[chosen], scale[chosen].astype(np.float32)
 
 
 def _top(score: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A trained cell-type classifier."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from cellstory.classifier.recipes import Recipe
 from cellstory.classifier.signatures import signatures
 from cellstory.classifier.weights import Weights
 from cellstory.data.genes import GeneMatch, Genes, match
+from cellstory.data.orthologs import SPECIES
 from cellstory.errors import examples
 from cellstory.files import PathLike
 
@@ -117,7 +118,6 @@ class Model:
         places = np.full(len(self.transcriptome) + 1, -1, np.int32)
         places[self.weights.inputs] = np.arange(len(self.weights.inputs))
         GeneMatch(self.genes, present, places[found.columns], ()).require(FEWEST_FOUND)
-        whole = Reader(found.columns, len(self.transcriptome))
-        return Reader(
-            whole.gene_of, whole.genes, self.profiles.coverage(whole.present)
-        ), found.notes
+        foreign = {present.species, self.transcriptome.species} == set(SPECIES)
+        reader = Reader(found.columns, len(self.transcriptome), foreign=foreign)
+        return replace(reader, coverage=self.profiles.coverage(reader.present)), found.notes

@@ -1,8 +1,8 @@
 """How badly a cell fits the type that it is nearest to.
 
-Two signs give away a type that the model never saw. The cell falls short of the evidence that a
-usual cell of its nearest type gives, and it expresses genes far above that type's level, markers
-or not. Both are measured against the profiles, on the genes that the query has.
+Two signs give away a type that the model never saw. The cell's markers point less towards its
+nearest type than those of that type's own cells do, and it expresses genes far above that type's
+level, markers or not. Both are measured against the profiles, on the genes that the query has.
 """
 
 from dataclasses import dataclass
@@ -15,10 +15,12 @@ from cellstory.classifier.counts import Counts, Reader
 from cellstory.classifier.profiles import Profiles
 from cellstory.classifier.weights import Weights
 
-_CEILING = 3  # times a type's mean level that one of its cells may reach
-_FLOOR = 1e-4  # share of a cell that any gene may have
-_EXCESS = 1.5  # weight of the excess beside the shortfall
+_CEILING = 2  # times a type's mean level that one of its cells may reach
+_FLOOR = 3e-5  # share of a cell that any gene may have
+_EXCESS = 1.3  # weight of the excess beside the shortfall
 _BORDER = 0.6  # the misfit at which novelty is one half
+_BORDER_ACROSS_SPECIES = 0.9  # one type differs more between human and mouse
+_NO_CEILING = 1e9
 
 
 @dataclass(frozen=True)
@@ -26,65 +28,57 @@ class Yardstick:
     """What the cells of each profile look like, given the genes of one query."""
 
     slots: np.ndarray  # (most profiles of one type, types): a profile, or -1
-    bias: np.ndarray  # (types,) logits of a cell that expresses no input
-    emphasis: np.ndarray  # (inputs,)
-    usual: np.ndarray  # (profiles,) evidence for its type in a usual cell of the profile
-    others: np.ndarray  # (profiles,) the same in a usual cell of the other types
+    emphasis: np.ndarray  # (inputs,) how much the network leans on each; 0 if it is absent
+    centre: np.ndarray  # (inputs,)
+    directions: np.ndarray  # (profiles, inputs): a usual cell's cosine along its own is 1
     ceilings: np.ndarray  # (profiles, query genes)
+    borders: np.ndarray  # (profiles,)
+    coverage: float
 
-    def misfit(
+    def novelty(
         self,
         block: sparse.csr_array,
         counts: Counts,
         features: sparse.csr_array,
-        logits: np.ndarray,
         nearest: np.ndarray,
-        coverage: float,
     ) -> np.ndarray:
-        """Per cell: 0 for a usual cell of its nearest type, about 1 for one of another type."""
-        evidence = _evidence(logits - self.bias, features @ self.emphasis)
-        evidence = evidence[np.arange(len(nearest)), nearest]
+        """From 0 to 1 for each cell, against the best-fitting profile of its nearest type."""
         stored = block.indptr, block.indices, block.data
-        depths = counts.depths * np.float32(coverage)
-        least = np.full(len(nearest), np.inf, np.float32)
+        inputs = features.indptr, features.indices, features.data
+        depths = counts.depths * np.float32(self.coverage)
+        least = np.full(len(nearest), np.inf)
         for slot in self.slots:
             rows = slot[nearest]
-            gap = np.maximum(self.usual - self.others, 1e-6)[rows]
+            likeness = kernels.cosine(*inputs, self.centre, self.emphasis, self.directions, rows)
             excess = kernels.excess(*stored, counts.units, depths, self.ceilings, rows)
-            misfit = (self.usual[rows] - evidence) / gap + _EXCESS * excess
+            misfit = (1 - likeness + _EXCESS * excess) / self.borders[rows]
             np.minimum(least, misfit, out=least, where=rows >= 0)
-        return least
+        return 0.5 + 0.5 * np.tanh(2.5 * (least - 1))
 
 
 def yardstick(profiles: Profiles, weights: Weights, reader: Reader) -> Yardstick:
     """The yardstick of a one-layer network for cells that this reader reads."""
     ((kernel, bias),) = weights.layers
-    present = reader.present
-    read = present[weights.inputs]
-    emphasis = kernel.std(axis=1)
-    measured = profiles.measured[:, weights.inputs]
-    means = np.where(measured, profiles.mean[:, weights.inputs], weights.centre) * read
-    evidence = _evidence(means @ kernel, means @ emphasis)[:, profiles.types]
-    different = profiles.types[:, None] != profiles.types
-    others = (evidence * different).sum(axis=0) / different.sum(axis=0)
+    present, inputs = reader.present, weights.inputs
+    emphasis = kernel.std(axis=1) * present[inputs]
+    offsets = (profiles.mean[:, inputs] - weights.centre) * profiles.measured[:, inputs]
+    signal, noise = offsets**2 @ emphasis + 1e-9, profiles.variance[:, inputs] @ emphasis
+    # The cosine that a type's own cells reach is sqrt(signal / (signal + noise)).
+    directions = offsets * emphasis * (np.sqrt(signal + noise) / signal)[:, None]
 
-    totals = np.maximum(profiles.level @ present, 1)[:, None]
-    ceilings = np.where(profiles.measured, _CEILING * profiles.level / totals + _FLOOR, 1e9)
-    ceilings = np.pad(ceilings, ((0, 0), (0, 1)), constant_values=1e9).astype(np.float32)
+    shares = profiles.level / np.maximum(profiles.level @ present, 1)[:, None]
+    ceilings = np.where(profiles.measured, _CEILING * shares + _FLOOR, _NO_CEILING)
+    ceilings = np.pad(ceilings, ((0, 0), (0, 1)), constant_values=_NO_CEILING)
 
-    places = np.tril(~different, -1).sum(axis=1)
+    places = np.tril(profiles.types[:, None] == profiles.types, -1).sum(axis=1)
     slots = np.full((places.max() + 1, len(bias)), -1, np.int32)
     slots[places, profiles.types] = np.arange(len(profiles))
-    silent = bias - (weights.centre * read) @ kernel
-    by_column = ceilings.take(reader.gene_of, axis=1)
-    return Yardstick(slots, silent, emphasis, evidence.diagonal(), others, by_column)
-
-
-def novelty(misfit: np.ndarray) -> np.ndarray:
-    """Misfit on a scale from 0 to 1."""
-    return 0.5 + 0.5 * np.tanh(2.5 * (misfit.astype(float) / _BORDER - 1))
-
-
-def _evidence(scores: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Each type's score above the mean, tempered by the cell's size, which grows with depth."""
-    return (scores - scores.mean(axis=1, keepdims=True)) / np.sqrt(size + 1e-6)[:, None]
+    return Yardstick(
+        slots,
+        emphasis,
+        weights.centre,
+        np.ascontiguousarray(directions, np.float32),
+        ceilings.astype(np.float32).take(reader.gene_of, axis=1),
+        np.where(profiles.foreign == reader.foreign, _BORDER, _BORDER_ACROSS_SPECIES),
+        reader.coverage,
+    )

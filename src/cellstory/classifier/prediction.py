@@ -10,7 +10,7 @@ from scipy import sparse
 from cellstory.classifier.calls import Calls
 from cellstory.classifier.counts import Reader, unscaled
 from cellstory.classifier.model import Model
-from cellstory.classifier.novelty import Yardstick, novelty, yardstick
+from cellstory.classifier.novelty import Yardstick, yardstick
 from cellstory.classifier.weights import Weights, softmax
 from cellstory.data.palette import UNKNOWN
 from cellstory.errors import InputError
@@ -69,7 +69,5 @@ def _call(block: sparse.csr_array, caller: _Caller) -> tuple[np.ndarray, ...]:
     unknown = probabilities[:, ~caller.named].sum(axis=1, dtype=float)
     doubt = unknown / (unknown + probabilities[np.arange(len(nearest)), nearest])
     if caller.yardstick is not None:
-        coverage = caller.reader.coverage
-        misfit = caller.yardstick.misfit(block, counts, features, logits, nearest, coverage)
-        doubt = np.maximum(doubt, novelty(misfit))
+        doubt = np.maximum(doubt, caller.yardstick.novelty(block, counts, features, nearest))
     return probabilities, nearest, doubt, counts.depths == 0

@@ -10,20 +10,21 @@ from cellstory.data.expression import Expression
 from cellstory.progress import progress
 
 FEWEST = 10  # the summary of fewer cells would give those cells away
-_KEPT_GENES = 100  # what is remembered of such a type
+_KEPT_GENES = 200  # what is remembered of such a type
 
 
 @dataclass(frozen=True)
 class Profiles:
     """One row for each type in each data set that a model has learned from.
 
-    `types`, `cells` and `depths` have shape (profiles,), the others (profiles, genes). `level` is
-    the mean count per 10,000; `mean` and `variance` are of its log.
+    The first four arrays have shape (profiles,), the others (profiles, genes). `foreign` marks
+    the other species. `level` is the mean count per 10,000; `mean` and `variance` are of its log.
     """
 
     types: np.ndarray
     cells: np.ndarray
     depths: np.ndarray
+    foreign: np.ndarray
     measured: np.ndarray
     detected: np.ndarray
     level: np.ndarray
@@ -77,7 +78,7 @@ def from_sums(
     types: np.ndarray,
     cells: np.ndarray,
     depths: np.ndarray,
-    present: np.ndarray,
+    reader: Reader,
     earlier: Profiles | None,
 ) -> Profiles:
     """The profiles of these sums, with those of very few cells made coarse."""
@@ -87,18 +88,17 @@ def from_sums(
         others = moments[:, ~few]
         if earlier is not None:
             before = np.stack([earlier.detected, earlier.level, earlier.mean, earlier.variance])
-            others = np.concatenate([others, before * present], axis=1)
-        weights = None if others.size else cells
-        usual = np.average(others if others.size else moments, axis=1, weights=weights)
+            others = np.concatenate([others, before * reader.present], axis=1)
+        # Where every type is tiny, only the mean of all cells is safe to keep.
+        usual = np.median(others, axis=1) if others.size else np.average(moments, 1, cells)
         depths = np.where(few, 2 ** np.rint(np.log2(depths)), depths)
         for row in np.flatnonzero(few):
             moments[:, row] = _coarse(moments[2, row], usual, cells[row], depths[row])
     # A file holds half precision, and a model must be the same before and after it is saved.
     stored = np.minimum(moments, SIZE).astype(np.float16).astype(np.float32)
-    measured = np.tile(present, (len(types), 1))
-    return Profiles(
-        types.astype(np.int32), cells.astype(np.int32), depths.astype(np.float32), measured, *stored
-    )
+    sizes = types.astype(np.int32), cells.astype(np.int32), depths.astype(np.float32)
+    foreign = np.full(len(types), reader.foreign)
+    return Profiles(*sizes, foreign, np.tile(reader.present, (len(types), 1)), *stored)
 
 
 def _coarse(mean: np.ndarray, usual: np.ndarray, cells: int, depth: float) -> np.ndarray:

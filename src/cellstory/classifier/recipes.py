@@ -35,7 +35,7 @@ RECIPES = {
         held_out=0.1,
         batch=256,
         learning_rate=0.03,
-        decay=3e-3,
+        decay=0.05,
         cells_per_type=2_000,
         review_per_type=150,
     ),

@@ -98,7 +98,8 @@ def _layout(manifest: dict[str, Any], recipe: Recipe) -> dict[str, tuple[str, tu
     inputs, rows = manifest["inputs"], (manifest["profiles"],)
     table = (*rows, len(manifest["genes"]["names"]))
     layout = {"types": ("<i4", rows), "cells": ("<i4", rows), "depths": ("<f4", rows)}
-    layout |= {"measured": ("u1", table), **dict.fromkeys(_MOMENTS, ("<f2", table))}
+    layout |= {"foreign": ("u1", rows), "measured": ("u1", table)}
+    layout |= dict.fromkeys(_MOMENTS, ("<f2", table))
     layout |= {"inputs": ("<i4", (inputs,)), "centre": ("<f4", (inputs,))}
     for depth, shape in enumerate(pairwise((inputs, *recipe.hidden, len(manifest["types"])))):
         layout |= {f"kernel{depth}": ("<f4", shape), f"bias{depth}": ("<f4", shape[1:])}

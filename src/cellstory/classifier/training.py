@@ -79,7 +79,7 @@ def learn(
         raise InputError(f"Training needs {FEWEST} labelled cells, but there are {sizes.sum()}.")
     codes = np.array([types.index(name) for name in names])
     typical = np.array([np.median(depths[rows]) for rows in members])
-    profiles = from_sums(sums[held], codes, sizes, typical, reader.present, before)
+    profiles = from_sums(sums[held], codes, sizes, typical, reader, before)
     del sums
     profiles = before.joined(profiles) if before else profiles
     rows_of = dict(enumerate(members, len(profiles) - len(members)))
