@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy
-from scipy import sparse
+from scipy import io, sparse
 
 import cellstory as cs
 
@@ -79,6 +79,14 @@ def test_a_file_is_read_by_its_content_where_its_name_misleads(data, tmp_path):
     shutil.copy(table, tmp_path / "unpacked.txt.gz")
     (tmp_path / "packed.txt").write_bytes(gzip.compress(table.read_bytes()))
     assert_same(cs.read(tmp_path / "unpacked.txt.gz"), cs.read(tmp_path / "packed.txt"))
+
+
+def test_a_matrix_of_cells_by_genes_with_headed_lists(data, tmp_path):
+    cells = ten_x(data / "formats/10x_mtx_v3")
+    io.mmwrite(tmp_path / "GSM1_counts.mtx", cells.X)
+    cells.obs_names.to_series(name="x").to_csv(tmp_path / "GSM1_barcodes.txt", index=False)
+    cells.var_names.to_series(name="gene").to_csv(tmp_path / "GSM1_genes.txt", index=False)
+    assert_same(cs.read(tmp_path), cells)
 
 
 def test_a_10x_folder_as_geo_names_it(data, tmp_path):

@@ -13,7 +13,8 @@ from scipy import io, sparse
 from cellstory.data.gene_names import GENOME_PREFIX
 from cellstory.errors import InputError, examples
 
-_MATRICES = ("*matrix.mtx", "*matrix.mtx.gz")
+_MATRICES = ("*.mtx", "*.mtx.gz")
+_HEADING = r"(?i)^\"?(x|V1|id|(barcode|cell|gene|feature)s?([_ .]?(id|name|symbol)s?)?)\"?$"
 
 
 def read_folder(path: Path) -> anndata.AnnData:
@@ -22,15 +23,17 @@ def read_folder(path: Path) -> anndata.AnnData:
     scanpy's reader takes only Cell Ranger's exact names, and not those of GEO or STARsolo.
     """
     matrix = _find_matrix(path) if path.is_dir() else path
-    prefix = matrix.name.rpartition("matrix.mtx")[0]
+    prefix = re.split(r"(?i)(counts?_?)?(matrix)?\.mtx", matrix.name)[0]
     barcodes, features = (_beside(matrix, prefix, n) for n in (["barcodes"], ["features", "genes"]))
     genes, cells, stored, *_ = io.mminfo(matrix)
-    if (genes, cells) != (len(features), len(barcodes)) or stored > genes * cells:
+    listed = len(features), len(barcodes)
+    if listed not in ((genes, cells), (cells, genes)) or stored > genes * cells:
         raise InputError(
             f"{matrix.name} has {genes:,} genes and {cells:,} cells, but the lists beside it have "
             f"{len(features):,} and {len(barcodes):,}"
         )
-    values = sparse.csr_matrix(io.mmread(matrix, spmatrix=False).T.astype(np.float32))
+    values = io.mmread(matrix, spmatrix=False).astype(np.float32)
+    values = sparse.csr_matrix(values.T if listed == (genes, cells) else values)
     ids, *others = (column.fill_null("").to_list() for column in features)
     var = pd.DataFrame({"gene_ids": ids}, index=others[0] if others else ids)
     if len(others) > 1:
@@ -76,9 +79,9 @@ def _find_matrix(folder: Path) -> Path:
 
 def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
     for name in names:
-        for ending in (".tsv.gz", ".tsv"):
+        for ending in (".tsv.gz", ".tsv", ".txt.gz", ".txt"):
             if (path := matrix.with_name(prefix + name + ending)).exists():
-                return pl.read_csv(
+                listed = pl.read_csv(
                     path,
                     separator="\t",
                     has_header=False,
@@ -86,4 +89,5 @@ def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
                     quote_char=None,
                     glob=False,
                 )
+                return listed[1:] if re.match(_HEADING, listed[0, 0] or "") else listed
     raise InputError(f"there is no {prefix}{names[0]}.tsv or .tsv.gz beside {matrix.name}")

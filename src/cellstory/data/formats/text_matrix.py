@@ -19,16 +19,17 @@ from cellstory.progress import progress
 
 _BATCH = 1 << 21  # characters parsed at once, which stay in the processor's cache
 _NUMBER = re.compile(r"'?[-+\u2212]?[\d.,][\d.,\s'\u2019]*([eE][-+]?\d+)?|[-+]?[Ii]nf(inity)?")
+_NOT_DETECTED = re.compile(r"(?i)[-\u2013]|n\.?d\.?|undetermined")
 # Columns that may hold numbers and yet describe a row.
 _DESCRIPTION = re.compile(
     r"(?i)([a-z]+[_ .])*((gene)?length|width|start|end|chr|chromosome|(pseudo)?time|day|hour"
-    r"|[hd]p[fi]|stage|age|batch|sample|embryo|donor|replicate|cluster|plate|well|lane|label)s?"
+    r"|[hd]p[fi]|strand|stage|age|batch|sample|embryo|donor|replicate|cluster|plate|well|lane|label)s?"
     r"([_ .]?(point|id|number|name))?"
     r"|entrez.*|gene[_ .]?id|n(count|feature)_.*|n_?(umi|gene|count|read)s?(_.*)?"
     r"|(total|pct|percent|log1p)[_ .][a-z].*"
 )
 _NAMES = re.compile(r"(?i).*(gene|symbol|cell|barcode|name|id)s?")
-_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|average|mean|median):?")
 _NEWLINE, _ZERO = ord("\n"), ord("0")
 
 
@@ -56,7 +57,7 @@ def read_text_matrix(path: Path) -> TextMatrix:
     if "" in names:
         raise InputError(f"column {header.index('', texts[0] == 0) + 1} has values but no name")
 
-    columns = _describing_rows(table, texts).set_axis(pd.Index(names, dtype=object))
+    columns = _describing_rows(table, texts)
     described: list[list[str]] = []
     parts = []
     with progress(what=f"Reading {path.name}") as bar:
@@ -69,15 +70,17 @@ def read_text_matrix(path: Path) -> TextMatrix:
     del parts
 
     rows = _describe(described, [header[at] for at in texts])
-    if _TOTAL.fullmatch(rows.index[-1]):
-        values, rows = values[:-1], rows[:-1]
-    if _TOTAL.fullmatch(names[-1]):
-        values, columns = values[:, :-1], columns[:-1]
+    if len(names) == 1 and 2 * rows.index.nunique() <= len(rows):
+        raise InputError("it lists a value per line. Spread it into a table of genes by cells")
+    if (totals := rows.index.str.fullmatch(_TOTAL)).any():
+        values, rows = values[~totals], rows[~totals]
+    if (totals := columns.index.str.fullmatch(_TOTAL)).any():
+        values, columns = values[:, ~totals], columns[~totals]
     return TextMatrix(values, rows, columns, " ".join(header[at] for at in texts))
 
 
 def _is_value(field: str) -> bool:
-    return field in MISSING or bool(_NUMBER.fullmatch(field))
+    return field in MISSING or bool(_NUMBER.fullmatch(field) or _NOT_DETECTED.fullmatch(field))
 
 
 def _text_columns(table: Table) -> list[int]:
@@ -108,7 +111,7 @@ def _text_columns(table: Table) -> list[int]:
 def _describing_rows(table: Table, texts: list[int]) -> pd.DataFrame:
     """Take the rows under the header that describe the columns, such as each cell's day."""
     places = [at for at in range(len(table.header)) if at not in texts]
-    found = {}
+    found: dict[str, list[str]] = {}
     for row in table.first_rows[:-1]:
         padded = row + [""] * (len(table.header) - len(row))
         name = next(filter(None, (padded[at] for at in texts)), f"row {len(found) + 1}")
@@ -118,7 +121,11 @@ def _describing_rows(table: Table, texts: list[int]) -> pd.DataFrame:
             break
         found[name] = fields
         next(table.lines)
-    return pd.DataFrame(found, index=places, dtype=object)
+    names = [table.header[at] for at in places]
+    distinct = [name for name, fields in found.items() if len(set(fields)) == len(places)]
+    if distinct and len(set(names)) < len(names):  # the header gives groups, and a row the names
+        names, found[table.header[texts[0]] or "header"] = found.pop(distinct[0]), names
+    return pd.DataFrame(found, index=pd.Index(names, dtype=object), dtype=object)
 
 
 def _batches(lines: Iterator[Line]) -> Iterator[list[Line]]:
@@ -156,7 +163,7 @@ def _cut(line: Line, table: Table, texts: list[int]) -> tuple[list[str], bytes]:
 
 
 def _count(values: bytes) -> int:
-    return np.count_nonzero(np.frombuffer(values, np.uint8) == _NEWLINE)
+    return int(np.count_nonzero(np.frombuffer(values, np.uint8) == _NEWLINE))
 
 
 def _parse(
