@@ -88,7 +88,8 @@ def abundance_basis(sums: np.ndarray, scale: np.ndarray) -> np.ndarray:
 def gene_scale(sums: np.ndarray) -> np.ndarray:
     """Each gene's deviation within parts, with a floor so that rare counts are not magnified."""
     variance = _moments(sums)[2]
-    return np.sqrt(variance + np.median(variance) + np.float32(1e-12))
+    varying = variance[variance > 0]
+    return np.sqrt(variance + (np.median(varying) if varying.size else 1))
 
 
 def coordinates(

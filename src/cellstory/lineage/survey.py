@@ -84,7 +84,8 @@ class Survey:
             detected -= detected.mean()
             depth = np.column_stack([detected, detected**2, self.measures[rows, 4]])
             every_rows.append(rows)
-            every_profiles.append(Profiles(values[order], depth, samples[rows], depth[:, :0]))
+            no_axes = np.zeros((len(rows), 0), np.float32)
+            every_profiles.append(Profiles(values[order], depth, samples[rows], no_axes))
         return tuple(every_rows), tuple(every_profiles)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from numbers import Integral, Real
 from typing import Any
 
 from cellstory import parallel
@@ -51,9 +52,9 @@ def trace(
     >>> tree.states["lineage"].to_list()
     ['A', 'B', 'C', 'B', 'D', 'E']
     """
-    if not resolution > 0:
+    if not (isinstance(resolution, Real) and float(resolution) > 0):
         raise InputError(f"resolution is {resolution!r}; give a number above 0, such as 1.1.")
-    if not isinstance(resamples, int) or resamples < 1:
+    if not isinstance(resamples, Integral) or resamples < 1:
         raise InputError(f"resamples is {resamples!r}; give a whole number of 1 or more.")
     course = prepare(cells, time=time, sample=sample, layer=layer, order=order, seed=seed)
     # Later time points tend to cost most, and a pool of workers does best to start with them.
