@@ -15,6 +15,7 @@ from cellstory.progress import progress
 
 _THINNEST = 0.15  # share of its molecules that a cell may be left with
 _MOST_LOST = 0.7  # share of its genes that it may lose besides
+_ROUGHEST = 0.4  # how far a review cell may be moved towards a new one
 _BALANCE = 0.6  # 0 draws types by their size, 1 equally
 
 
@@ -39,7 +40,7 @@ def fit(
         centre[:genes] = earlier.centre
         kernel[:genes, :known], bias[:known] = earlier.layers[0]
 
-    steps = max(120, 10 * int(free.sum()))
+    steps = max(120 if free.all() else 60, 10 * int(free.sum()))
     # Each type has a smaller part in the loss as types multiply, and so must the decay.
     recipe = replace(recipe, decay=recipe.decay / len(free))
     network = Network([(0 * kernel, 0 * bias)], recipe, 0, steps=steps)
@@ -53,10 +54,11 @@ def fit(
         features -= centre
         if not measured.all():
             features *= measured[examples.profiles[rows]]
+        review = examples.review[rows]
+        _roughen(features, review, random)
         offset = features @ kernel + bias
         wanted = targets[examples.types[rows]]
-        if (review := examples.review[rows]).any():
-            # Simulated cells are too clean to redraw the borders between the earlier types.
+        if review.any():  # the earlier model knows the borders between its types better
             wanted[review, :known] = softmax(offset[review, :known])
         features *= scale
         network.step(features, wanted, offset, free.astype(np.float32))
@@ -69,6 +71,14 @@ def fit(
     features = examples.counts(rows).features(binary=False)
     logits = Weights(inputs, centre, layers).logits(features, measured[0])
     return Weights(inputs, centre, layers, temperature(logits, examples.types[rows]))
+
+
+def _roughen(features: np.ndarray, review: np.ndarray, random: np.random.Generator) -> None:
+    """Move review cells part of the way to new ones: real cells stray more than simulated ones."""
+    if review.any() and not review.all():
+        towards = random.choice(np.flatnonzero(~review), review.sum())
+        way = np.float32(_ROUGHEST) * random.random((len(towards), 1), np.float32) ** 2
+        features[review] += way * (features[towards] - features[review])
 
 
 def degraded(counts: Counts, random: np.random.Generator) -> Counts:

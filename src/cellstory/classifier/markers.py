@@ -12,8 +12,8 @@ def choose(profiles: Profiles, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
     """The marker genes that these profiles call for, and an input scale for each.
 
     Genes are ranked for a profile against all other types, and against each of its nearest
-    types. A gene's scale falls with its best rank and its spread within types, so weight decay makes the network
-    prefer strong markers, which are those that survive a change of platform or species.
+    types. A gene's scale falls with its best rank and its spread within types, so weight decay
+    makes the network prefer strong markers, which survive a change of platform or species.
     """
     genes = np.flatnonzero(profiles.mean.max(axis=0) > 0.02)
     mean, variance = profiles.mean[:, genes], profiles.variance[:, genes]
