@@ -145,6 +145,7 @@ def test_one_population_with_dates_and_cells_left_out():
     )
     assert (unpack(explorer._data)["fields"][0]["codes"][:5] == 0).all()
     assert len(explorer.table("heatmap")) == 60
+    assert "image/png" in explorer._repr_mimebundle_()[0]
 
 
 def test_labels_alone_make_a_sankey():

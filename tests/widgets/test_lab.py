@@ -29,9 +29,9 @@ def lab(watched, model_files, tmp_path_factory):
         f"import sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r})\n"
         "import ipywidgets, cellstory as cs; from tests.widgets import examples\n"
         "found = examples.discovery(examples.course())",
-        # A sample of the cells and of the genes, so that the kernel has to supply the rest.
-        "from cellstory.views.widgets import scene\n"
-        "scene._GENE_VALUES, scene._FEWEST_GENES = 0, 60\n"
+        # A sample of the cells, genes and audits, so that the kernel has to supply the rest.
+        "from cellstory.views.widgets import candidates, scene\n"
+        "scene._GENE_VALUES, scene._FEWEST_GENES, candidates._AUDIT_WORK = 0, 60, 0\n"
         f"w = cs.explore(found, models=[cs.load(path) for path in {model_files}], max_cells=300)\n"
         "slider = ipywidgets.IntSlider(w.k, 2, 4); ipywidgets.link((w, 'k'), (slider, 'value'))\n"
         "w",
@@ -73,6 +73,7 @@ def test_controls_reach_python_and_redraw(page, widget, found):
     soon(lambda: python(page, "[w.reference, w.k, slider.value]"), [story.reference, 4, 4])
     assert showing(pixels(widget, "matrix"), fourth).sum() > 200
     expect(view(widget, "narrative")).to_contain_text(story.summary)
+    expect(view(widget, "audit")).to_contain_text(story.audit.summary[:60], timeout=30_000)
 
 
 def test_python_drives_the_views(page, widget, found):

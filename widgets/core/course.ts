@@ -32,7 +32,6 @@ export interface Candidate {
   minorities: number[][];
   concordance: (number | null)[];
   narrative: string;
-  audit: string;
   opening: number;
   /** From the lineages to the first model's calls. */
   flows: Flow[];
@@ -80,6 +79,11 @@ export class Course {
     const { data, model } = this.store;
     const reference = data.times.indexOf(model.get("reference"));
     return this.references.includes(reference) ? this.nearest(reference) : data.candidates[0];
+  }
+
+  /** The chosen candidate's place in the ranking. */
+  get place(): number {
+    return this.store.data.candidates.indexOf(this.chosen);
   }
 
   /** The time point of the heatmap and the projection. */

@@ -28,7 +28,9 @@ export function legend(card: Card, field: Field, left: number, top: number): num
   let y = top + LINE / 2;
   card.text(title, left, y, "start", { fill: store.theme.muted });
   if (field.kind === "scale") {
-    colourBar(card, store.theme.sequential, x, y, [number(field.low), number(field.high)]);
+    const step = 10 ** Math.floor(Math.log10(field.high - field.low || 1) - 2);
+    const ends = [field.low, field.high].map((end) => number(Math.round(end / step) * step + 0));
+    colourBar(card, store.theme.sequential, x, y, ends);
     return top + LINE;
   }
   const palette = colours(field, store.theme);

@@ -59,6 +59,7 @@ export interface Supply {
   fields?: Field[];
   genes?: Scale[];
   contrasts?: Contrast[];
+  audits?: { candidate: number; text: string }[];
 }
 
 export interface Cells extends Supply {

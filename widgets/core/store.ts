@@ -27,6 +27,7 @@ export class Store<Data extends Cells = Cells> {
   readonly fields = new Map<string, Field>();
   readonly genes = new Map<string, Scale>();
   readonly contrasts = new Map<string, string[]>();
+  readonly audits = new Map<number, string>();
   /** Every drawn cell, shuffled so that the input's order does not decide what lies on top. */
   readonly everyone: Uint32Array;
   /** 1 for each selected cell among those drawn; null while none is. */
@@ -43,9 +44,10 @@ export class Store<Data extends Cells = Cells> {
     this.readSelection();
   }
 
-  receive({ fields = [], genes = [], contrasts = [] }: Supply): void {
+  receive({ fields = [], genes = [], contrasts = [], audits = [] }: Supply): void {
     for (const field of fields) this.fields.set(field.name, field);
     for (const gene of genes) this.genes.set(gene.name, gene);
+    for (const { candidate, text } of audits) this.audits.set(candidate, text);
     for (const { candidate, time, genes } of contrasts) {
       const key = `${candidate} ${time}`;
       this.contrasts.set(key, this.contrasts.get(key) ?? genes);

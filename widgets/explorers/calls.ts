@@ -19,13 +19,19 @@ const FEW_TYPES = 14;
 
 export default explorer<CallsData>((store) => {
   const { plane, counts, narrative, truth } = store.data;
-  const left = [embedding(store, plane)];
+  const cells = embedding(store, plane);
+  const summary = [prose("narrative", "Summary", () => narrative), fractions(store, counts)];
+  const markers = genes(store, "Select cells to see the genes that set them apart.");
   const matrix = truth ? [confusion(store, truth.pairs, truth.concordance)] : [];
-  const right = [
-    prose("narrative", "Summary", () => narrative),
-    fractions(store, counts),
-    genes(store, "Select cells to see the genes that set them apart."),
-  ];
-  const wide = truth && counts.length > FEW_TYPES;
-  return { rows: wide ? [[left, right], [matrix]] : [[[...left, ...matrix], right]] };
+  // The genes come and go with the selection, so nothing that is clicked stands below them.
+  if (truth && counts.length > FEW_TYPES)
+    return { rows: [[[cells], summary], [matrix], [[markers], []]] };
+  return {
+    rows: [
+      [
+        [cells, ...matrix],
+        [...summary, markers],
+      ],
+    ],
+  };
 });

@@ -33,7 +33,10 @@ export default explorer<StoryData>((store) => {
     flows: [course.chosen.flows, ...models.flows],
   });
   const markers = genes(store, "Select cells to see the genes that set them apart.");
-  const audit = prose("audit", "Audit", () => course.chosen.audit);
+  const unaudited = store.model.offline
+    ? "With this many cells, a report holds the audits of the best stories only."
+    : "Auditing…";
+  const audit = prose("audit", "Audit", () => store.audits.get(course.place) ?? unaudited);
   const story = prose("narrative", "Story", () => course.chosen.narrative);
   return {
     traits: ["reference", "k", "time", "hide_unchanged"],

@@ -53,7 +53,7 @@ function standardised(genes: Scale[], everyone: Uint32Array, cells: Uint32Array)
 
 export function heatmap(course: Course): View {
   const { store, labels } = course;
-  const { sample, names, candidates } = store.data;
+  const { sample, names } = store.data;
   let genes: Scale[] = [];
   let cells = new Uint32Array();
   let body: Box = { x: 0, y: 0, width: 0, height: 0 };
@@ -68,7 +68,7 @@ export function heatmap(course: Course): View {
   const menu = html("select", { "aria-label": "Time point" }, automatic, ...options);
   menu.addEventListener("change", () => course.pin(menu.selectedIndex - 1));
   card.tools.append(menu);
-  const ranked = () => store.contrasts.get(`${candidates.indexOf(course.chosen)} ${course.time}`);
+  const ranked = () => store.contrasts.get(`${course.place} ${course.time}`);
 
   /** Python's order where it has been sent; else the page's own genes, from both ends. */
   function chooseGenes(outliers: Uint32Array, others: Uint32Array): Scale[] {

@@ -56,7 +56,7 @@ export function projection(course: Course): View {
     });
     card.note(
       large.backdrop
-        ? `${labels[course.time]} (solid) over the reference ${labels[reference]} (pale).`
+        ? `Solid: ${labels[course.time]}. Pale: the reference, ${labels[reference]}.`
         : `The reference ${labels[reference]} itself. Click another time point to lay it over.`,
     );
     return legend(card, colour, 0, height + 6 + strip);

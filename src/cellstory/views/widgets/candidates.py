@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 HEATMAP_GENES = 30
 
-_RESAMPLED = 10  # of the best candidates: following a story's outliers takes ten refits
+_RESAMPLED = 5  # of the best candidates: following a story's outliers takes ten refits
+_AUDIT_WORK = 10_000_000  # cells times lineages, in all the audits that are sent ahead
 _CONTRAST_CELLS = 40_000  # read in all for the heatmaps that are sent ahead
 _CELLS_A_CONTRAST = 2000  # the most that one reads
 
@@ -39,6 +40,8 @@ class Candidates:
         stories[self._key(opened.reference, opened.k)] = opened
         self.stories = list(stories.values())
         self.places = {key: place for place, key in enumerate(stories)}
+        work = np.cumsum([story.k * len(story.codes) for story in self.stories])
+        self._audited = int(np.searchsorted(work, _AUDIT_WORK))
         self._contrasts: dict[tuple[int, int], dict[str, Any]] = {}
 
     def nearest(self, reference: int, k: int) -> int:
@@ -84,7 +87,19 @@ class Candidates:
 
     def sent(self, rows: np.ndarray) -> list[dict[str, Any]]:
         """Each story for the browser, with the lineages of these rows."""
-        return [self._told(*item, rows) for item in progress(self.places.items(), what="Auditing")]
+        return [self._told(*item, rows) for item in self.places.items()]
+
+    def audit(self, place: int) -> dict[str, Any]:
+        """One story's audit, for the browser. Only those that are sent ahead resample."""
+        story = self.stories[place]
+        resampled = story is self._opened or place < min(_RESAMPLED, self._audited)
+        text = story.audit.narrative if resampled else story.audit.summary
+        return {"candidate": place, "text": text}
+
+    def first_audits(self) -> list[dict[str, Any]]:
+        """The audits of the opened story and of the best, which in small data are all."""
+        places = dict.fromkeys([self.stories.index(self._opened), *range(self._audited)])
+        return [self.audit(place) for place in progress(places, what="Auditing")]
 
     def _told(self, key: tuple[int, int], place: int, rows: np.ndarray) -> dict[str, Any]:
         from cellstory.lineage.audit import minorities
@@ -92,7 +107,6 @@ class Candidates:
         story, rank = self.stories[place], self._ranks.get(key, {})
         counts = story.counts["cells"].to_numpy().reshape(len(self.time), story.k)
         concords = {self.time.index(time): value for time, value in story.concordance.iter_rows()}
-        resampled = place < _RESAMPLED or story is self._opened
         return {
             "reference": key[0],
             "k": story.k,
@@ -104,7 +118,6 @@ class Candidates:
             "minorities": [(np.flatnonzero(minorities(row)) + 1).tolist() for row in counts],
             "concordance": [concords.get(time) for time in range(len(self.time))],
             "narrative": f"{story.summary} {story.caveats}".strip(),
-            "audit": story.audit.narrative if resampled else story.audit.summary,
             "opening": self.opening(place),
         }
 

@@ -80,11 +80,15 @@ class ChangeExplorer(Explorer):
         return views
 
 
-def stage_fields(change: Change, first: int = 0) -> list[Groups]:
-    """The stages from `first` on as groups. A label has one colour in all of them."""
+def stage_fields(change: Change, first: int = 0, taken: int = 0) -> list[Groups]:
+    """The stages from `first` on as groups. A label has one colour in all of them.
+
+    The first `taken` colours of the palette are left to something else.
+    """
     orders = change.orders[first:]
-    names = (name for name in chain(*orders) if name != UNLABELLED)
-    colours = palette.colours(names) | {UNLABELLED: palette.GREY}
+    grey = dict.fromkeys((UNLABELLED, palette.UNKNOWN), palette.GREY)
+    names = dict.fromkeys(name for name in chain(*orders) if name not in grey)
+    colours = grey | {name: palette.colour(at) for at, name in enumerate(names, taken)}
     return [
         labelled(stage, change.cells[stage], {name: colours[name] for name in order})
         for stage, order in zip(change.stages[first:], orders, strict=True)

@@ -103,9 +103,12 @@ class Explorer(anywidget.AnyWidget):
     def _views(self) -> dict[str, View]:
         raise NotImplementedError
 
-    def _needs(self) -> tuple[list[str], list[dict[str, Any]]]:
-        """The genes that the present state shows, and the heatmaps that they are for."""
-        return [], []
+    def _needs(self) -> tuple[list[str], dict[str, Any]]:
+        """The genes that the present state shows, and what else the browser needs for it."""
+        return [], {}
+
+    def _still(self) -> "Figure":
+        return self.figure()
 
     def _colouring(self) -> Any:
         """The colour as the charts take it, to which a column's altered name means nothing."""
@@ -139,12 +142,12 @@ class Explorer(anywidget.AnyWidget):
 
     def _send_supply(self, _: Any = None) -> None:
         scene = self._scene
-        genes, contrasts = self._needs()
+        genes, more = self._needs()
         lacking = [name for name in dict.fromkeys([self.colour, *genes]) if name not in self._held]
         columns = [name for name in lacking if name in scene.columns and name not in genes]
         fields = [scene.field(name).sent(scene.rows) for name in columns]
         values = scene.sent_genes(name for name in lacking if name not in columns)
-        self._supply = pack({"fields": fields, "genes": values, "contrasts": contrasts})
+        self._supply = pack({"fields": fields, "genes": values, **more})
 
     @traitlets.validate("colour")
     def _valid_colour(self, proposal: Any) -> str:
@@ -162,7 +165,7 @@ class Explorer(anywidget.AnyWidget):
     @traitlets.observe("_pick")
     def _answer_gesture(self, _: Any) -> None:
         pick, scene = self._pick, self._scene
-        if "where" in pick and len(scene.rows) < len(scene.names):
+        if "where" in pick and scene.sampled:
             self.selection = np.union1d(np.array(self.selection, np.int64), scene.picked(pick))
         self._against = pick["against"]
         plain = not (pick["added"] or "lasso" in pick)
@@ -175,6 +178,6 @@ class Explorer(anywidget.AnyWidget):
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Adds a picture, which GitHub and untrusted notebooks show in place of the widget."""
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        picture = self.figure().png()
+        picture = self._still().png()
         size = {"width": int.from_bytes(picture[16:20]) // 2}  # from the header; it is drawn at 2x
         return data | {"image/png": b64encode(picture).decode()}, metadata | {"image/png": size}

@@ -22,6 +22,7 @@ from cellstory.views.widgets.scene import Scene, crossed
 
 if TYPE_CHECKING:
     from cellstory.lineage.story import Story
+    from cellstory.views.charts.figure import Figure
 
 
 class StoryExplorer(Explorer):
@@ -48,7 +49,8 @@ class StoryExplorer(Explorer):
         self._calls = {} if models is None else _called(models, story)
         time = time_field(course)
         change = compare(story, *self._calls.values(), names=self._stages) if self._calls else None
-        types = stage_fields(change, first=1) if change else []
+        most = max(one.k for one in candidates.stories)
+        types = stage_fields(change, first=1, taken=most) if change else []
         strata = chain(
             (crossed(time, lineages(one)) for one in [story, *candidates.stories]),
             map(crossed, types),
@@ -72,6 +74,7 @@ class StoryExplorer(Explorer):
                 projection(index) if index in references else None
                 for index in range(len(found.times))
             ],
+            "audits": candidates.first_audits(),
             "sample": None,
             "stages": stages(change, types) if change else None,
         }
@@ -169,9 +172,14 @@ class StoryExplorer(Explorer):
         columns = (pl.Series(gene, row) for gene, row in zip(genes, values, strict=True))
         return story.cells[rows].select("cell", "lineage", *columns)
 
-    def _needs(self) -> tuple[list[str], list[dict[str, Any]]]:
+    def _needs(self) -> tuple[list[str], dict[str, Any]]:
         contrast = self._candidates.contrast(self._place, self._shown_time)
-        return contrast["genes"], [contrast]
+        audit = self._candidates.audit(self._place)
+        return contrast["genes"], {"contrasts": [contrast], "audits": [audit]}
+
+    def _still(self) -> "Figure":
+        # Thinning every row of the matrix would hold up the widget of a large course.
+        return self.figure("counts" if self._scene.sampled else "matrix")
 
     def _follow(self, _: Any) -> None:
         self.k = self.story.k  # the new reference may lack the old k
