@@ -197,3 +197,28 @@ def test_the_projection_of_a_reference_is_its_own_plane(found):
     own, projected = (table.filter(time=1) for table in (found.embedding(), found.projection(1)))
     np.testing.assert_allclose(own["x", "y"], projected["x", "y"], atol=1e-4)
     assert found.embedding()["cell"].equals(found.best.cells["cell"])
+
+
+def test_splits_found_without_a_sample_come_with_a_warning(story, cells):
+    assert "No sample was given" not in story.narrative
+    assert "No sample was given" in cs.discover(cells, time="time", k=[3], resamples=0).narrative
+    assert "No sample was given" in cs.trace(cells, time="time", resamples=1).narrative
+
+
+@pytest.mark.parametrize("leaves", [1, 2])
+def test_a_tiny_time_point_is_not_taken_to_show_an_absence(leaves, story):
+    cells = cs.datasets.simulate(leaves, roots=leaves, times=3, cells=[100, 100, 3], genes=300)
+    found = cs.discover(cells, time="time", k=[2], resamples=0)
+    assert found.best.k == leaves
+    assert "With only 3 cells, time 2 can miss a lineage by chance" in found.narrative
+    assert "by chance" not in story.narrative
+
+
+def test_a_tie_says_whether_the_stories_differ():
+    cells = cs.datasets.simulate(leaves=2, roots=2, times=3, cells=80, genes=300, separation=2)
+    same = cs.discover(cells, time="time", k=[2], resamples=3)
+    assert "but they give nearly the same lineages" in same.verdict
+    embryos = cs.datasets.mouse_embryo_qpcr()
+    different = cs.discover(embryos, time="stage", sample="embryo", k=[2, 3], resamples=5)
+    assert different.ranking.filter("tied")["k"].n_unique() == 2
+    assert "the data do not choose" in different.verdict

@@ -103,6 +103,9 @@ class Audit:
             sentences = findings.about_splits(self._splits, self._course.time)
         samples = [len(self._sample_sizes(rows)) for rows in self._course.rows]
         sentences += findings.about_outliers(outliers, self._course.time, samples)
+        sentences += findings.about_sizes(list(map(len, self._course.rows)), self._course.time)
+        if self._pairs and self._course.samples is None:
+            sentences.append(findings.NO_SAMPLE)
         return " ".join(sentences)
 
     @cached_property

@@ -15,7 +15,7 @@ from cellstory.lineage.course import Course, prepare
 from cellstory.lineage.learners import check_learners
 from cellstory.lineage.ranking import ranking
 from cellstory.lineage.resampling import rename_like
-from cellstory.lineage.scores import Candidate
+from cellstory.lineage.scores import Candidate, concord
 from cellstory.lineage.search import Method, Search, search
 from cellstory.lineage.silhouettes import inertia, silhouettes
 from cellstory.lineage.story import Story
@@ -23,6 +23,7 @@ from cellstory.lineage.tables import dated
 from cellstory.lineage.transfer import Machine
 from cellstory.lineage.words import letters
 
+_ALIKE = 0.9  # the adjusted Rand index at which two candidates tell one story
 _RESAMPLES = 20
 _ONE_POPULATION_RESAMPLES = 5
 _TRAINING_CELLS = 2000  # of a reference; more would cost much and move few labels
@@ -214,7 +215,14 @@ class Discovery:
         """Which candidate leads, and whether it is tied, in plain sentences."""
         if self.best.k == 1:
             return "No candidate story does better than one population."
-        return narrative.verdict(self._ranking, self.course.time, self.parameters["resamples"])
+        tied = [row[:2] for row in self._ranking.filter("tied").iter_rows()]
+        labels = (np.concatenate(self.search.classes[candidate]) for candidate in tied)
+        best = next(labels, np.empty(0))
+        alike = all(k == self.best.k for _, k in tied) and all(
+            concord(best, rival) >= _ALIKE for rival in labels
+        )
+        resamples = self.parameters["resamples"]
+        return narrative.verdict(self._ranking, self.course.time, resamples, alike=alike)
 
     @property
     def narrative(self) -> str:

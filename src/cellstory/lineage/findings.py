@@ -9,7 +9,14 @@ from cellstory.lineage.words import counted, listing, percent, sentence, times, 
 
 SUSPECT_AUROC = 0.8
 
+NO_SAMPLE = (
+    "No sample was given, so embryos, donors or batches that differ can pass for lineages, and "
+    "can recur in resamples. Give sample= (or --sample) if the cells have such a column."
+)
+
 _TOLD = 3
+# With fewer, sampling misses a lineage of a fifth of the cells about one time in twenty, or more.
+_ENOUGH_CELLS = 15
 _SPOKEN = {
     "depth": "sequencing depth",
     "genes_detected": "the number of genes detected",
@@ -61,6 +68,19 @@ def about_outliers(outliers: pl.DataFrame, time: TimePoints, samples: Sequence[i
     if rest := len(outliers[_TOLD:]):
         sentences.append(f"The audit lists {counted(rest, 'more such group')}.")
     return sentences
+
+
+def about_sizes(sizes: Sequence[int], time: TimePoints) -> list[str]:
+    """Names the time points that are too small to show that a lineage is absent."""
+    small = [index for index, cells in enumerate(sizes) if cells < _ENOUGH_CELLS]
+    if not small:
+        return []
+    most = counted(max(sizes[index] for index in small), "cell")
+    held = f"only {most}" if len(small) == 1 else f"at most {most} each"
+    return [
+        f"With {held}, {times(time, small)} can miss a lineage by chance: one that seems to end "
+        "before, or to arise after, may have been there."
+    ]
 
 
 def _strongest_first(tables: list[pl.DataFrame]) -> list[pl.DataFrame]:

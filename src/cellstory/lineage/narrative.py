@@ -79,8 +79,11 @@ def caveats(
     return sentences
 
 
-def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
-    """Which candidate leads, and whether it leads clearly. `reference` holds indices."""
+def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int, *, alike: bool) -> str:
+    """Which candidate leads, and whether it leads clearly. `reference` holds indices.
+
+    `alike` says that all the tied candidates give nearly the same lineages.
+    """
 
     def spoken(row: dict[str, Any]) -> str:
         return f"{time.phrase(row['reference'])} with k = {row['k']}"
@@ -96,7 +99,12 @@ def verdict(ranking: pl.DataFrame, time: TimePoints, resamples: int) -> str:
     if tied := [spoken(row) for row in rest if row["tied"]]:
         if len(tied) > _RIVALS_TOLD + 1:
             tied[_RIVALS_TOLD:] = [f"{len(tied) - _RIVALS_TOLD} more"]
-        return f"{text} It is tied with {listing(tied)}: the data do not choose between them."
+        meaning = (
+            ", but they give nearly the same lineages"
+            if alike
+            else ": the data do not choose between them"
+        )
+        return f"{text} It is tied with {listing(tied)}{meaning}."
     if rest:
         return f"{text} The next is {spoken(rest[0])} (ARS {rest[0]['ars']:.2f})."
     return text

@@ -16,6 +16,7 @@ from cellstory.lineage import narrative
 from cellstory.lineage.audit import Audit, audit, minorities
 from cellstory.lineage.contrast import contrast
 from cellstory.lineage.course import Course
+from cellstory.lineage.findings import about_sizes
 from cellstory.lineage.naming import Named
 from cellstory.lineage.recurrence import recurrence
 from cellstory.lineage.tables import dated, named_codes
@@ -114,7 +115,9 @@ class Story(Named):
     def narrative(self) -> str:
         """The summary, the caveats and the findings of the audit."""
         if self.k == 1:
-            return self.caveats
+            return " ".join(
+                [self.caveats, *about_sizes(self._counts[:, 0].tolist(), self.course.time)]
+            )
         return " ".join(filter(None, [self.summary, self.caveats, self.audit.narrative]))
 
     @cached_property
