@@ -8,7 +8,7 @@ from benchmarks.lineage_scores import ANCESTRY, ancestry_f1, simulated_f1
 from cellstory.data.simulation import simulate
 
 # Agreement of the paper's search and of scanpy's Leiden, whichever is higher.
-PEERS = {"petropoulos2016": 0.13, "guo2010": 0.82, "packer2019": 0.69}
+PEERS = {"petropoulos2016": 0.13, "guo2010": 0.82, "packer2019": 0.82}
 
 
 def pairs(tree):
