@@ -19,9 +19,9 @@ def files(real, tmp_path_factory):
     brain.obs["batch"] = "Brain_1"
     tissues = [real("types/mca_lung")[::4], real("types/mca_gut")[::2], brain[::2]]
     anndata.concat(tissues).write_h5ad(folder / "atlas.h5ad")
-    brain[1::2].write_h5ad(folder / "brain.h5ad")
-    real("types/pbmc_zheng_sorted")[::3].write_h5ad(folder / "sorted.h5ad")
-    real("types/pbmc3k")[::4].write_h5ad(folder / "blood.h5ad")
+    brain[1::2].copy().write_h5ad(folder / "brain.h5ad")
+    real("types/pbmc_zheng_sorted")[::3].copy().write_h5ad(folder / "sorted.h5ad")
+    real("types/pbmc3k")[::4].copy().write_h5ad(folder / "blood.h5ad")
     return folder
 
 
