@@ -194,6 +194,7 @@ def test_cells_without_a_row_are_counted_and_stay(save):
     with pytest.warns(UserWarning, match="1 of 3 cells have no row in the metadata: b-1"):
         cells = cs.read(save(COUNTS), save("cell,day\na-1,E3\nc-1,E4\n", "cells.csv"))
     assert cells.obs["day"].isna().tolist() == [False, True, False]
+    assert cells.uns["cellstory_notes"] == ["1 of 3 cells have no row in the metadata."]
 
 
 @pytest.mark.parametrize(
@@ -221,6 +222,7 @@ def test_a_file_per_time_point_is_joined(save, tmp_path):
     cs.read({early: 0, late: "2d"}).write_h5ad(tmp_path / "mixed.h5ad")
     assert cells.obs["time"].tolist() == ["E3"] * 3 + ["E10"] * 3
     assert cells.obs_names.is_unique
+    assert "early" not in str(cells.uns)
     assert cells.var_names.tolist() == GENES
     expected = 4 * np.vstack([VALUES.T * [1, 1, 1, 0], VALUES.T * [0, 1, 1, 1]])
     np.testing.assert_array_equal(cells.X.toarray(), expected)

@@ -52,7 +52,10 @@ def join_files(parts: Mapping[Path, anndata.AnnData], times: list[Any]) -> annda
     joined = anndata.AnnData(values, obs=_cells(parts, times), var=var)
     shared = np.bincount(np.concatenate([columns for _, columns in blocks])) == len(blocks)
     joined = joined[:, shared].copy() if "scaled" in states else joined
-    notes = [f"{path.name}: {note}" for path, source in sources.items() for note in source.notes]
+    # Notes travel with a shared model, and a file may be named after a patient.
+    notes = [
+        f"File {at}: {note}" for at, one in enumerate(sources.values(), 1) for note in one.notes
+    ]
     notes.append(
         f"{len(parts)} files were joined; {shared.sum():,} of {len(genes):,} genes are in all."
     )

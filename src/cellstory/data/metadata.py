@@ -97,11 +97,9 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
         joined[str(name)] = typed(values).values
     if not len(absent):
         return joined, []
-    note = (
-        f"{len(absent):,} of {len(cells):,} cells have no row in the metadata: {examples(absent)}."
-    )
-    warnings.warn(note, stacklevel=3)
-    return joined, [note]
+    counted = f"{len(absent):,} of {len(cells):,} cells have no row in the metadata"
+    warnings.warn(f"{counted}: {examples(absent)}.", stacklevel=3)
+    return joined, [f"{counted}."]  # notes travel with a shared model, so they name no cell
 
 
 def typed(values: pd.Series) -> pd.Series:
