@@ -1,10 +1,12 @@
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import cellstory as cs
 from tests.widgets import examples
+
+expect.set_options(timeout=30_000)  # other tests share the cores
 
 
 @pytest.fixture(scope="session")

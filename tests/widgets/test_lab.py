@@ -73,7 +73,7 @@ def test_controls_reach_python_and_redraw(page, widget, found):
     soon(lambda: python(page, "[w.reference, w.k, slider.value]"), [story.reference, 4, 4])
     assert showing(pixels(widget, "matrix"), fourth).sum() > 200
     expect(view(widget, "narrative")).to_contain_text(story.summary)
-    expect(view(widget, "audit")).to_contain_text(story.audit.summary[:60], timeout=30_000)
+    expect(view(widget, "audit")).to_contain_text(story.audit.summary[:60])
 
 
 def test_python_drives_the_views(page, widget, found):

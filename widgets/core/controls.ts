@@ -69,7 +69,7 @@ export function colourControl(store: Store): View {
   };
   search.addEventListener("focus", suggest);
   search.addEventListener("input", suggest);
-  search.addEventListener("change", () => {
+  const apply = () => {
     const typed = search.value.trim();
     const same = (name: string) => name.toLowerCase() === typed.toLowerCase();
     const found = catalogue.includes(typed) ? typed : catalogue.find(same);
@@ -77,7 +77,10 @@ export function colourControl(store: Store): View {
     else if (!found) write(problem, `No gene ${typed}`);
     else if (store.canColour(found)) store.set({ colour: found });
     else write(problem, `${found} is not among the ${count(genes.length)} genes in this file`);
-  });
+  };
+  search.addEventListener("change", apply);
+  // In JupyterLab, Enter alone fires no change.
+  search.addEventListener("keydown", (event) => event.key === "Enter" && apply());
   return {
     root: control("Colour", menu, ...(genes.length ? [search, list, problem] : [])),
     inputs: () => [store.model.get("colour")],

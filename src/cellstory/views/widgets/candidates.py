@@ -106,7 +106,9 @@ class Candidates:
 
         story, rank = self.stories[place], self._ranks.get(key, {})
         counts = story.counts["cells"].to_numpy().reshape(len(self.time), story.k)
-        concords = {self.time.index(time): value for time, value in story.concordance.iter_rows()}
+        concords = {
+            self.time.values.index(time): value for time, value in story.concordance.iter_rows()
+        }
         return {
             "reference": key[0],
             "k": story.k,
@@ -122,4 +124,4 @@ class Candidates:
         }
 
     def _key(self, reference: Any, k: int) -> tuple[int, int]:
-        return self.time.index(reference), k
+        return self.time.values.index(reference), k
