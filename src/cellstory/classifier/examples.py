@@ -66,8 +66,11 @@ def gather(
     blocks += [compact(simulated(profiles, row, inputs, count, random)) for row in drawn]
     drawn = np.repeat(drawn, count)
     owners = np.concatenate([owner[owner >= 0], drawn])
+    values = sparse.vstack(blocks, format="csr")
+    if not recipe.binary:
+        values.sort_indices()  # or the order of the user's genes would decide which are thinned
     return Examples(
-        values=sparse.vstack(blocks, format="csr"),
+        values=values,
         depths=np.concatenate([*depths, profiles.depths[drawn]]),
         types=profiles.types[owners],
         profiles=owners,

@@ -95,7 +95,7 @@ def from_sums(
         for row in np.flatnonzero(few):
             moments[:, row] = _coarse(moments[2, row], usual, cells[row], depths[row])
     # A file holds half precision, and a model must be the same before and after it is saved.
-    stored = np.minimum(moments, SIZE).astype(np.float16).astype(np.float32)
+    stored = np.minimum(moments, SIZE).astype(np.float16).astype(np.float32, order="C")
     sizes = types.astype(np.int32), cells.astype(np.int32), depths.astype(np.float32)
     foreign = np.full(len(types), reader.foreign)
     return Profiles(*sizes, foreign, np.tile(reader.present, (len(types), 1)), *stored)
