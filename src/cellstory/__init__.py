@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from cellstory import plot as plot
     from cellstory import show as show
     from cellstory.change import compare as compare
-    from cellstory.classifier.validation import cross_validate as cross_validate
     from cellstory.classifier.pseudotime import pseudotime as pseudotime
     from cellstory.classifier.storage import load as load
     from cellstory.classifier.training import train as train
+    from cellstory.classifier.validation import cross_validate as cross_validate
     from cellstory.data.reading import read as read
     from cellstory.errors import InputError as InputError
     from cellstory.lineage.discovery import discover as discover

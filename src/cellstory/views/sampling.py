@@ -16,5 +16,7 @@ def sample_rows(strata: np.ndarray, limit: int) -> np.ndarray:
     shuffled = np.random.default_rng(0).permutation(len(strata))
     rows = shuffled[np.argsort(groups[shuffled], kind="stable")]
     ranks = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    turn = (ranks - np.repeat(assured, sizes) + 0.5) / np.repeat(np.maximum(sizes - assured, 1), sizes)
+    turn = (ranks - np.repeat(assured, sizes) + 0.5) / np.repeat(
+        np.maximum(sizes - assured, 1), sizes
+    )
     return np.sort(rows[np.argpartition(turn, limit)[:limit]])
