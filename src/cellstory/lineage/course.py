@@ -166,7 +166,8 @@ def _steps(
         else f"The {genes:,} most variable of {every:,} genes are used.",
     ]
     if recipe == "default":
-        steps.append("The effect of sequencing depth on genes of each abundance was removed.")
+        depth = "a cell's overall signal" if source.state == "scaled" else "sequencing depth"
+        steps.append(f"The effect of {depth} on genes of each abundance was removed.")
         if sample is not None:
             steps.append(
                 f"Cells are compared along the axes on which they differ within one {sample!r}, so "

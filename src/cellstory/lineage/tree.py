@@ -17,6 +17,7 @@ from cellstory.lineage import tree_narrative
 from cellstory.lineage.audit import Audit, audit
 from cellstory.lineage.course import Course
 from cellstory.lineage.features import Profiles
+from cellstory.lineage.findings import about_sizes
 from cellstory.lineage.naming import Named
 from cellstory.lineage.planes import planes
 from cellstory.lineage.resampling import draws, rename_like
@@ -130,7 +131,8 @@ class Tree(Named):
     def narrative(self) -> str:
         """The summary, the edges that resamples doubt, and the findings of the audit."""
         if len(self._names) == len(self.times):
-            return self.summary
+            sizes = [len(rows) for rows in self.course.rows]
+            return " ".join([self.summary, *about_sizes(sizes, self.course.time)])
         support = tree_narrative.about_support(self._shape, self._names)
         return f"{self.summary} {support} {self.audit.narrative}"
 

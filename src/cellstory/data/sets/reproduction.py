@@ -8,7 +8,7 @@ import polars as pl
 from cellstory.data.published import published
 
 # The cells of each time point tell the paper's data from any other, whatever its file is called.
-_HUMAN = {3: 81, 4: 190, 5: 377, 6: 415, 7: 466}
+_HUMAN: dict[float, int] = {3: 81, 4: 190, 5: 377, 6: 415, 7: 466}
 _MOUSE = {5.25: 331, 5.5: 269, 6.25: 321, 6.5: 803}
 # Per table: the attribute of a Discovery that has ours, and the column to compare.
 _OURS = {
