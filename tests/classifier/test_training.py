@@ -96,7 +96,7 @@ def test_odd_labels_tiny_types_and_unusable_cells():
 
 @pytest.mark.parametrize("size", [1, 2])
 def test_different_lone_cells_give_the_same_file(model, size, tmp_path):
-    cells = simulated({"D": size})
+    cells = simulated({"D": size})[:, model.transcriptome.names].copy()
     cells.X = cells.X.toarray()
     first = model.expand(cells, label="type")
     usual = np.median(model.profiles.mean, axis=0)

@@ -28,6 +28,6 @@ if keras.backend.backend() == "jax":
     import jax
 
     ON_JAX_CPU = jax.default_backend() == "cpu"
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(pooch.os_cache("cellstory") / "jax"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -40,7 +40,7 @@ def fit(
         centre[:genes] = earlier.centre
         kernel[:genes, :known], bias[:known] = earlier.layers[0]
 
-    steps = max(120 if free.all() else 60, 10 * int(free.sum()))
+    steps = max(120, 10 * int(free.sum()))
     # Each type has a smaller part in the loss as types multiply, and so must the decay.
     recipe = replace(recipe, decay=recipe.decay / len(free))
     network = Network([(0 * kernel, 0 * bias)], recipe, 0, steps=steps)

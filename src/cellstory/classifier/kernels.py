@@ -27,7 +27,7 @@ def molecules(
             total += value
             least = min(least, value if value > 0 else least)
         if total > 0:
-            units[cell] = max(least, total / _DEEPEST)
+            units[cell] = np.maximum(least, total / _DEEPEST)
             depths[cell] = total / units[cell]
     return units, depths
 

@@ -1,6 +1,7 @@
 """The Keras network. This is the only place where weights are fitted."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +10,7 @@ from cellstory.classifier.backend import ON_JAX_CPU, keras
 from cellstory.classifier.recipes import Recipe
 from cellstory.classifier.weights import Layer
 
-Features = np.ndarray | sparse.csr_array
+Features: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Network:

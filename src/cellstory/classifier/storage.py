@@ -97,6 +97,7 @@ def _layout(manifest: dict[str, Any], recipe: Recipe) -> dict[str, tuple[str, tu
     """The type and shape of every array."""
     inputs, rows = manifest["inputs"], (manifest["profiles"],)
     table = (*rows, len(manifest["genes"]["names"]))
+    layout: dict[str, tuple[str, tuple[int, ...]]]
     layout = {"types": ("<i4", rows), "cells": ("<i4", rows), "depths": ("<f4", rows)}
     layout |= {"foreign": ("u1", rows), "measured": ("u1", table)}
     layout |= dict.fromkeys(_MOMENTS, ("<f2", table))
