@@ -38,6 +38,8 @@ class TimePoints:
 
     def index(self, value: Any) -> int:
         """The place of a time point, given as in the data or by its number (5 for "E5")."""
+        if value in self.values:
+            return self.values.index(value)
         texts = [text_of(own) for own in self.values]
         if text_of(value) in texts:
             return texts.index(text_of(value))
