@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-PATIENCE = 300  # seconds, after which work is stopped and its time is a lower bound
+PATIENCE = 150  # seconds, after which work is stopped and its time is a lower bound
 _REPEATED_BELOW = 15  # seconds
 
 

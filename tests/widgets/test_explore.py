@@ -140,9 +140,7 @@ def test_one_population_with_dates_and_cells_left_out():
     found = cs.discover(cells, time="date", k=[2], resamples=0)
     explorer = cs.explore(found)
     explorer.reference = found.times[2]
-    assert json.loads(json.dumps(explorer.get_state("reference")))["reference"] == str(
-        found.times[2]
-    )
+    assert json.loads(json.dumps(explorer.get_state("reference")))["reference"] == "2020-01-03"
     assert (unpack(explorer._data)["fields"][0]["codes"][:5] == 0).all()
     assert len(explorer.table("heatmap")) == 60
     assert "image/png" in explorer._repr_mimebundle_()[0]
