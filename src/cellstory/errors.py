@@ -1,6 +1,7 @@
 """The one error that bad input raises."""
 
 from collections.abc import Iterable
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -12,3 +13,10 @@ def examples(names: Iterable[object], most: int = 5) -> str:
     listed = list(names)
     shown = ", ".join(str(name)[:60] for name in listed[:most])
     return shown if len(listed) <= most else f"{shown} and {len(listed) - most:,} more"
+
+
+def checked_seed(seed: object) -> int:
+    """The seed as a plain number, which every random generator takes and a file can hold."""
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
+        raise InputError(f"seed is {seed!r}; give a whole number from 0 to 2**32 - 1.")
+    return int(seed)

@@ -51,3 +51,35 @@ def test_challenges_b_and_c(recipe):
     for batch in ("CTRL", "STIM"):
         cells = kang[(kang.obs["batch"] == batch) & (kang.obs["label"] == "T")]
         assert agreement(model.predict(cells), cells, truth="label") > 0.95
+
+
+@pytest.fixture(scope="module")
+def blood():
+    """Halves of pbmc3k, and which cells of the first are B cells."""
+    cells = tasks.cells("pbmc3k")
+    return cells[::2].copy(), cells[1::2].copy(), (cells.obs["label"] == "B").to_numpy()[::2]
+
+
+def test_genes_filtered_from_the_reference_do_not_mark_a_new_type(blood):
+    reference, query, is_b = blood
+    kept = ~reference.var_names.str.match("MT-|RP[SL]|MALAT1")
+    model = cs.train(reference[~is_b, kept], label="label")
+    wider, old = model.expand(reference[is_b], label="label"), query[query.obs["label"] != "B"]
+    before, after = (classifier_upgrades.accuracy(each, old) for each in (model, wider))
+    assert after >= before - 0.01
+
+
+def test_a_type_first_taught_as_unknown_can_be_added(blood):
+    reference, query, is_b = blood
+    model = cs.train(reference, label="label", unknown="B", seed=np.int64(1))
+    calls = model.expand(reference[is_b], label="label").predict(query[query.obs["label"] == "B"])
+    assert (calls.labels == "B").mean() > 0.95
+
+
+def test_counts_corrected_for_ambient_rna_are_not_novel(blood):
+    reference, query, _ = blood
+    model, corrected = cs.train(reference, label="label"), query.copy()
+    corrected.X = corrected.X.astype(np.float32)
+    corrected.X.data[::100] *= 0.02
+    plain, shrunk = ((model.predict(x).labels == "unknown").mean() for x in (query, corrected))
+    assert shrunk <= plain + 0.005

@@ -34,11 +34,12 @@ def gather(
     reader: Reader,
     rows_of: dict[int, np.ndarray],
     profiles: Profiles,
+    reviewed: np.ndarray,
     inputs: np.ndarray,
     recipe: Recipe,
     random: np.random.Generator,
 ) -> Examples:
-    """`rows_of` gives the source's rows for each new profile; the other profiles are reviewed.
+    """`rows_of` gives the source's rows for each new profile; others are simulated if `reviewed`.
 
     A type of very few cells is simulated too, or the weights would hold those cells.
     """
@@ -61,7 +62,7 @@ def gather(
             counts = reader.counts(source.read(rows), inputs)
             blocks.append(compact(counts.values))
             depths.append(counts.depths)
-    drawn = np.setdiff1d(np.arange(len(profiles)), list(real))
+    drawn = np.setdiff1d(reviewed, list(real))
     count = min(recipe.review_per_type, MOST_FITTED // (10 * len(profiles)) + 1)
     blocks += [compact(simulated(profiles, row, inputs, count, random)) for row in drawn]
     drawn = np.repeat(drawn, count)

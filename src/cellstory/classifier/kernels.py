@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 _compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"})
-_DEEPEST = 50_000  # beyond this the least value of a cell is no longer one molecule
+_DEEPEST = 50_000  # beyond this a low value of a cell is no longer one molecule
 
 
 @_compiled
@@ -16,18 +16,27 @@ def molecules(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per cell, the value of one molecule and the number of molecules in the model's genes.
 
-    The least value stands for one molecule, which gives counts back from CPM and log values.
+    The lower quartile of a cell's values stands for one molecule. That gives counts back from CPM
+    and log values, and ignores the few tiny values that a correction for ambient RNA leaves.
     """
     units = np.ones(len(starts) - 1, np.float32)
     depths = np.zeros(len(starts) - 1, np.float32)
     for cell in range(len(units)):
-        total, least = 0.0, np.float32(1e30)
-        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+        start, end = np.uint64(starts[cell]), np.uint64(starts[cell + 1])
+        total, unit = 0.0, np.float32(1e30)
+        for at in range(start, end):
             value = values[at] * np.float32(gene_of[np.uint32(columns[at])] >= 0)
             total += value
-            least = min(least, value if value > 0 else least)
+            unit = min(unit, value if value > 0 else unit)
         if total > 0:
-            units[cell] = np.maximum(least, total / _DEEPEST)
+            held, lowest = 0, 0
+            for at in range(start, end):
+                known = gene_of[np.uint32(columns[at])] >= 0
+                held += known
+                lowest += known & (values[at] <= unit)
+            if 4 * lowest <= held:  # rare in UMI counts, which so need no sorting
+                unit = np.sort(values[start:end][gene_of[columns[start:end]] >= 0])[held // 4]
+            units[cell] = np.maximum(unit, total / _DEEPEST)
             depths[cell] = total / units[cell]
     return units, depths
 

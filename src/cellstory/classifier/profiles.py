@@ -1,6 +1,6 @@
 """Per-type summaries: all that a model remembers of the cells that it was trained on."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -37,16 +37,6 @@ class Profiles:
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
-
-    def widened(self, genes: int) -> "Profiles":
-        """With further genes at the end, which none of these types expresses."""
-        more = ((0, 0), (0, genes - self.mean.shape[1]))
-        wide = {
-            name: np.pad(array, more, constant_values=name == "measured")
-            for name, array in self.arrays().items()
-            if array.ndim == 2
-        }
-        return replace(self, **wide)
 
     def joined(self, later: "Profiles") -> "Profiles":
         """These rows, then those."""

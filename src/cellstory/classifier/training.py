@@ -1,6 +1,6 @@
 """Learning from labelled cells: a first model, or the next version of one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,11 +17,9 @@ from cellstory.data.columns import Groups, groups, text_of
 from cellstory.data.expression import Expression
 from cellstory.data.genes import Genes
 from cellstory.data.palette import UNKNOWN
-from cellstory.errors import InputError, examples
+from cellstory.errors import InputError, checked_seed, examples
 
 Action = Literal["train", "refine", "expand"]
-
-_WHOLE = 8_000  # a list of this many genes lacks only those that were not expressed
 
 
 def train(
@@ -60,12 +58,13 @@ def learn(
     seed: int,
 ) -> Model:
     """Summarise the cells, choose the network's inputs, and fit it."""
+    seed = checked_seed(seed)
     source = unscaled(cells, layer)
     labels = _labels(source, label, unknown)
     known = earlier.types if earlier else ()
     _catalogue(action, known, labels.names, label)  # refuses before the matrix is read
     genes, reader, notes = _genes(source, earlier, recipe)
-    before = earlier.profiles.widened(len(genes)) if earlier else None
+    before = earlier.profiles if earlier else None
 
     sums, depths = summarise(source, reader, labels.codes, len(labels.names))
     members = [np.flatnonzero((labels.codes == code) & (depths > 0)) for code in range(len(sums))]
@@ -87,7 +86,7 @@ def learn(
     lesson = _Lesson(source, reader, rows_of, profiles, genes, types)
     weights = _fit(action, lesson, earlier.weights if earlier else None, recipe, seed)
     added = tuple(name for name in types if name not in known)
-    step = Step(action, label, int(sizes.sum()), len(types), added, seed)
+    step = Step(action, str(label), int(sizes.sum()), len(types), added, seed)
     notes = (*source.notes, *notes, *_left_out(labels, depths), *_few(names, sizes))
     steps = (*(earlier.steps if earlier else ()), step)
     return Model(recipe, types, genes, profiles, weights, steps, notes)
@@ -111,7 +110,14 @@ def _fit(
     random, profiles, types = np.random.default_rng(seed), lesson.profiles, len(lesson.types)
     inputs, scale = _inputs(lesson, earlier, recipe)
     cells = fitting_cells.gather(
-        lesson.source, lesson.reader, lesson.rows_of, profiles, inputs, recipe, random
+        lesson.source,
+        lesson.reader,
+        lesson.rows_of,
+        profiles,
+        _reviewed(lesson),
+        inputs,
+        recipe,
+        random,
     )
     if recipe.binary:
         unknown = lesson.types.index(UNKNOWN)
@@ -119,6 +125,16 @@ def _fit(
     fixed = len(earlier.layers[-1][1]) if earlier and action == "expand" else 0
     free = np.arange(types) >= fixed
     return fit_default.fit(cells, profiles, inputs, scale, earlier, free, recipe, random)
+
+
+def _reviewed(lesson: _Lesson) -> np.ndarray:
+    """The profiles to review: not an "unknown" that a type added since may have been part of."""
+    codes = lesson.profiles.types
+    rows = np.arange(len(codes))
+    if UNKNOWN not in lesson.types[:-1]:
+        return rows
+    newest = np.argmax(codes == len(lesson.types) - 1)
+    return rows[(codes != lesson.types.index(UNKNOWN)) | (rows > newest)]
 
 
 def _inputs(
@@ -145,14 +161,20 @@ def _inputs(
     return inputs, scales[inputs]
 
 
+def given_up(unknown: Iterable[str], names: Sequence[str], label: str) -> set[str]:
+    """The types in `unknown=`, each of which must be among the column's names."""
+    given = {text_of(name) for name in ([unknown] if isinstance(unknown, str) else unknown)}
+    if absent := sorted(given - set(names)):
+        raise InputError(
+            f"unknown= names {examples(absent)}, but {label!r} holds {examples(names, 40)}."
+        )
+    return given
+
+
 def _labels(source: Expression, label: str, unknown: Iterable[str]) -> Groups:
     """The column's groups, with the types that the user gave up on joined as "unknown"."""
     found = groups(source.obs, label)
-    given = {text_of(name) for name in ([unknown] if isinstance(unknown, str) else unknown)}
-    if absent := sorted(given - set(found.names)):
-        raise InputError(
-            f"unknown= names {examples(absent)}, but {label!r} holds {examples(found.names, 40)}."
-        )
+    given = given_up(unknown, found.names, label)
     renamed = [UNKNOWN if name in given else name for name in found.names]
     place = {name: code for code, name in enumerate(dict.fromkeys(renamed))}
     lookup = np.array([*(place[name] for name in renamed), -1], np.int32)
@@ -195,16 +217,9 @@ def _genes(
         order = np.argsort(source.genes.names, kind="stable")  # any order gives the same model
         return source.genes.take(order), Reader(order.argsort().astype(np.int32), len(order)), ()
     reader, notes = earlier.reader(source.genes)
-    old, new = earlier.transcriptome, source.genes
-    if recipe.binary or len(old) < _WHOLE or old.species != new.species:
-        return old, reader, notes
-    # The markers of a new type are often genes that were filtered out of the earlier data.
-    more = np.flatnonzero(reader.gene_of < 0)
-    more = more[np.argsort(new.names[more], kind="stable")]
-    gene_of = reader.gene_of.copy()
-    gene_of[more] = len(old) + np.arange(len(more))
-    names, ids = np.append(old.names, new.names[more]), np.append(old.ids, new.ids[more])
-    return Genes(names, ids, old.species), Reader(gene_of, len(names), reader.coverage), notes
+    # A gene that the earlier data lacks may have been filtered out of it, as mitochondrial genes
+    # often are. Taken for silent in the old types, it would pass for a marker of the new ones.
+    return earlier.transcriptome, reader, notes
 
 
 def _left_out(labels: Groups, depths: np.ndarray) -> Iterable[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cellstory.classifier.evaluation import pairs_counted
-from cellstory.classifier.training import train
+from cellstory.classifier.training import given_up, train
 from cellstory.data.columns import groups
 from cellstory.data.expression import expression
 from cellstory.data.labelling import labels_of
@@ -131,11 +131,12 @@ def cross_validate(
             for index in range(fold.max() + 1)
         )
 
+    unknown = given_up(unknown, groups(source.obs, label).names, label)
     truth = labels_of(label, source.obs).replace(dict.fromkeys(unknown, UNKNOWN))
     tables = []
     for index in progress(range(fold.max() + 1), what="Cross-validating"):
         held, rest = fold == index, usable & (fold != index)
-        assigned = set(unknown) & set(labels_of(label, source.obs[rest]))
+        assigned = unknown & set(labels_of(label, source.obs[rest]))
         model = train(
             cells[rest], label=label, unknown=sorted(assigned), layer=layer, seed=seed, **options
         )

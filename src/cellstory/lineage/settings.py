@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cellstory.data.time import TimePoints
-from cellstory.errors import InputError, examples
+from cellstory.errors import InputError, checked_seed, examples
 from cellstory.lineage.scores import squared_distances
 from cellstory.lineage.transfer import Machine
 
@@ -42,8 +42,7 @@ def check_numbers(gamma: Any, resamples: Any, seed: Any) -> None:
         raise InputError(f'gamma is {gamma!r}; give a positive number or "median".')
     if not (isinstance(resamples, Integral) and 0 <= int(resamples) <= MAX_RESAMPLES):
         raise InputError(f"resamples is {resamples!r}; give a number from 0 to {MAX_RESAMPLES:,}.")
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**32):
-        raise InputError(f"seed is {seed!r}; give a whole number from 0 to 2**32 - 1.")
+    checked_seed(seed)
 
 
 def own_clusters(k: Any, time: TimePoints, paper: bool) -> str | tuple[int, ...]:

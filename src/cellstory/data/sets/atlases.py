@@ -30,8 +30,8 @@ def mouse_cell_atlas(
     """The annotated cells of the Mouse Cell Atlas (Han et al. 2018). Downloaded once.
 
     UMI counts. obs: the authors' `cell_type`, the model-labelled `broad_type`, `tissue` and
-    `batch`. `tissues` and `cells_per_type` (a seeded sample of each broad type) choose cells before
-    any is read, and so bound the memory.
+    `batch`. `tissues` and `cells_per_type` (a seeded sample of each broad type) choose the cells
+    that are kept of each file, and so bound the memory.
     """
     archive, metadata = fetch(MCA_COUNTS, MCA_CELLS)
     columns = {"Cell.name": "cell", "Annotation": "cell_type", "Tissue": "tissue", "Batch": "batch"}

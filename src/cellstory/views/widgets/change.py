@@ -85,6 +85,9 @@ def stage_fields(change: Change, first: int = 0, taken: int = 0) -> list[Groups]
 
     The first `taken` colours of the palette are left to something else.
     """
+    if not first:
+        stages = zip(change.stages, change.colours, strict=True)
+        return [labelled(stage, change.cells[stage], colours) for stage, colours in stages]
     orders = change.orders[first:]
     grey = dict.fromkeys((UNLABELLED, palette.UNKNOWN), palette.GREY)
     names = dict.fromkeys(name for name in chain(*orders) if name not in grey)

@@ -140,7 +140,7 @@ class StoryExplorer(Explorer):
                 lambda: heatmap.outlier_heatmap(story, time, HEATMAP_GENES), self._heatmap_table
             ),
             "projection": View(
-                lambda: stories.projection(story),
+                lambda: stories.projection(story, [time]),
                 lambda: found.projection(story.reference).with_columns(lineage=story.labels),
             ),
         }
