@@ -1,11 +1,15 @@
 """Time one piece of work in a process of its own, with that process's peak memory."""
 
 import json
+import os
 import re
 import resource
+import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -28,11 +32,15 @@ class Measured:
 def measure(python: Path | str, function: str, *arguments: object) -> Measured:
     """Call `module.function(*arguments)` of this package, and time the work that it returns."""
     with TemporaryDirectory() as folder:
-        result = Path(folder) / "result.json"
+        result, log = Path(folder) / "result.json", Path(folder) / "log"
         line = [python, "-m", __name__, result, function, *map(str, arguments)]
-        done = subprocess.run(line, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise RuntimeError(f"{function} ended with {done.returncode}:\n{done.stderr[-2000:]}")
+        with log.open("w") as output:
+            process = subprocess.Popen(line, stdout=output, stderr=output, start_new_session=True)
+            status = process.wait()
+        with suppress(ProcessLookupError):  # a peer's idle workers
+            os.killpg(process.pid, signal.SIGKILL)
+        if status:
+            raise RuntimeError(f"{function} ended with {status}:\n{log.read_text()[-2000:]}")
         return Measured(**json.loads(result.read_text()))
 
 
@@ -43,9 +51,6 @@ def _peak_memory() -> float:
 
 
 def _run(result: str, function: str, *arguments: str) -> None:
-    import os
-    import threading
-
     def finish(first: float, again: float, memory: float, finished: bool = True) -> None:
         Path(result).write_text(json.dumps(vars(Measured(first, again, memory, finished))))
         os._exit(0)
