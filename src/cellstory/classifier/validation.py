@@ -131,12 +131,12 @@ def cross_validate(
             for index in range(fold.max() + 1)
         )
 
-    unknown = given_up(unknown, groups(source.obs, label).names, label)
-    truth = labels_of(label, source.obs).replace(dict.fromkeys(unknown, UNKNOWN))
+    given = given_up(unknown, groups(source.obs, label).names, label)
+    truth = labels_of(label, source.obs).replace(dict.fromkeys(given, UNKNOWN))
     tables = []
     for index in progress(range(fold.max() + 1), what="Cross-validating"):
         held, rest = fold == index, usable & (fold != index)
-        assigned = unknown & set(labels_of(label, source.obs[rest]))
+        assigned = given & set(labels_of(label, source.obs[rest]))
         model = train(
             cells[rest], label=label, unknown=sorted(assigned), layer=layer, seed=seed, **options
         )
