@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from cellstory.classifier import kernels
-from cellstory.classifier.counts import SIZE, Reader
+from cellstory.classifier.counts import SIZE, Reader, logged
 from cellstory.data.expression import Expression
 from cellstory.progress import progress
 
@@ -58,7 +58,7 @@ def summarise(
         counts = reader.counts(source.read(span), np.arange(reader.genes))
         depths[span] = counts.depths
         level = counts.normalised()
-        logs = np.log1p(level.data)
+        logs = logged(level.data)
         kernels.accumulate(level.indptr, level.indices, level.data, logs, codes[span], sums)
     return sums, depths
 

@@ -14,7 +14,7 @@ from cellstory.data import sources
 from cellstory.data.gene_names import identify
 from cellstory.data.genes import Genes
 from cellstory.data.state import State, Values
-from cellstory.data.stores import Rows, Store, as_block
+from cellstory.data.stores import Rows, Store, around, as_block
 from cellstory.errors import InputError, examples
 
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ class _Cleaner:
     def __call__(self, block: sparse.csr_array, cells: pl.Series) -> sparse.csr_array:
         data, indices, starts = block.data, block.indices, block.indptr
         if self.columns is not None:
-            indices = self.columns[indices]
+            indices = self.columns.take(indices)
             if (dropped := np.flatnonzero(indices < 0)).size:
                 data, indices = np.delete(data, dropped), np.delete(indices, dropped)
                 starts = (starts - np.searchsorted(dropped, starts)).astype(starts.dtype)
@@ -46,11 +46,10 @@ class _Cleaner:
             )
         if self.values.state == "log":
             data = np.expm1(data * np.float32(np.log(self.values.base)))
-        parts = (data if self.columns is None else data.copy(), indices, starts)
-        block = sparse.csr_array(parts, shape=(block.shape[0], len(self.genes)))
-        if self.columns is not None:
-            block.indptr = block.indptr.copy()
-            block.sum_duplicates()
+        if self.columns is None:
+            return around(data, indices, starts, len(self.genes))
+        block = around(data.copy(), indices, starts.copy(), len(self.genes))
+        block.sum_duplicates()
         return block
 
 

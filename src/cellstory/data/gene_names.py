@@ -161,8 +161,11 @@ def _undo_dates(symbols: pl.Series) -> tuple[pl.Series, list[str]]:
 
 def _undo_numbering(symbols: pl.Series) -> pl.Series:
     """TBCE for the TBCE-1 or TBCE.1 that anndata or R makes of a second TBCE."""
-    dotted = symbols.str.extract(r"^(.+)\.[1-9]$")  # clones such as AC004556.1 end so too
-    dotted = dotted.set(~orthologs.known(dotted), None)
-    stems = symbols.str.extract(r"^(.+)-[1-9]$").fill_null(dotted)
-    numbered = orthologs.locate(stems, symbols).is_not_null() & ~orthologs.known(symbols)
-    return stems.zip_with(numbered & ~symbols.str.contains(_NUMBERED_FAMILY), symbols)
+    rows = symbols.str.contains(r".[-.][1-9]$").arg_true()
+    names = symbols[rows]
+    stems = names.str.head(-2)
+    numbered = stems.is_in(symbols.implode()) & ~orthologs.known(names)
+    numbered &= ~names.str.contains(_NUMBERED_FAMILY)
+    # Clones such as AC004556.1 end in a dot and a digit too.
+    numbered &= (names.str.slice(-2, 1) == "-") | orthologs.known(stems)
+    return symbols.clone().scatter(rows, stems.zip_with(numbered, names))

@@ -48,13 +48,14 @@ class Genes:
         """The index of each symbol or id that a user typed, in any case; -1 where absent."""
         typed = pl.Series([str(name).strip() for name in names], dtype=pl.String)
         ids = typed.str.extract(f"({ENSEMBL})").fill_null(typed)
+        folded = orthologs.fold(typed)
         found = (
             orthologs.locate(typed, self._names)
             .fill_null(orthologs.locate(ids, self._ids))
-            .fill_null(orthologs.locate(orthologs.fold(typed), orthologs.fold(self._names)))
+            .fill_null(orthologs.locate(folded, self._folded))
         )
         for species in orthologs.SPECIES if self.species and found.null_count() else ():
-            pairs = orthologs.pairs(typed, ids, species).cast(pl.String)
+            pairs = orthologs.pairs(folded, ids, species).cast(pl.String)
             found = found.fill_null(orthologs.locate(pairs, self._pairs))
         return found.fill_null(-1).to_numpy()
 
@@ -76,6 +77,10 @@ class Genes:
         return pl.Series(self.names.tolist(), dtype=pl.String)
 
     @cached_property
+    def _folded(self) -> pl.Series:
+        return orthologs.fold(self._names)
+
+    @cached_property
     def _ids(self) -> pl.Series:
         return pl.Series(self.ids.tolist(), dtype=pl.String)
 
@@ -83,7 +88,7 @@ class Genes:
     def _pairs(self) -> pl.Series:
         if self.species is None:
             return pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        return orthologs.pairs(self._names, self._ids, self.species).cast(pl.String)
+        return orthologs.pairs(self._folded, self._ids, self.species).cast(pl.String)
 
 
 @dataclass(frozen=True)
@@ -119,10 +124,10 @@ def match(wanted: Genes, present: Genes) -> GeneMatch:
     free = np.ones(len(wanted) + 1, dtype=bool)
     free[-1] = False
     for ours, theirs in _keys(wanted, present):
-        places = orthologs.locate(theirs, ours).fill_null(-1).to_numpy()
-        open_rows = np.flatnonzero((columns < 0) & free[places])
-        taken, first = np.unique(places[open_rows], return_index=True)
-        columns[open_rows[first]] = taken
+        rows = np.flatnonzero(columns < 0)
+        places = orthologs.locate(theirs[rows], ours).fill_null(-1).to_numpy()
+        taken, first = np.unique(places[free[places]], return_index=True)
+        columns[rows[free[places]][first]] = taken
         free[taken] = False
 
     notes: tuple[str, ...] = ()
@@ -149,4 +154,4 @@ def _keys(wanted: Genes, present: Genes) -> Iterator[tuple[pl.Series, pl.Series]
         yield wanted._names, present._ids
     yield wanted._pairs, present._pairs
     # Also across species: homologs share a symbol, and a small panel's species is only a guess.
-    yield orthologs.fold(wanted._names), orthologs.fold(present._names)
+    yield wanted._folded, present._folded

@@ -10,6 +10,13 @@ import polars as pl
 
 SPECIES = ("human", "mouse")
 
+_RENAMED = {
+    r"^X(\d\w+RIK)$": "${1}",
+    r"^SEPTIN(\d+)$": "SEPT${1}",
+    r"^MARCHF(\d+)$": "MARCH${1}",
+    r"^MTARC(\d)$": "MARC${1}",
+}
+
 
 @cache
 def table() -> pl.DataFrame:
@@ -31,14 +38,14 @@ def symbols_of(ids: pl.Series, species: str) -> pl.Series:
 
 def fold(symbols: pl.Series) -> pl.Series:
     """Symbols without what tools change in them: case, R's dots, and the renamings of 2020."""
-    return (
-        symbols.str.to_uppercase()
-        .str.replace_all(r"[._]", "-")
-        .str.replace(r"^X(\d\w+RIK)$", "${1}")
-        .str.replace(r"^SEPTIN(\d+)$", "SEPT${1}")
-        .str.replace(r"^MARCHF(\d+)$", "MARCH${1}")
-        .str.replace(r"^MTARC(\d)$", "MARC${1}")
-    )
+    upper = symbols.str.to_uppercase()
+    for mark in "._":
+        upper = upper.str.replace_all(mark, "-", literal=True)
+    rows = upper.str.contains("|".join(_RENAMED)).arg_true()
+    renamed = upper[rows]
+    for old, new in _RENAMED.items():
+        renamed = renamed.str.replace(old, new)
+    return upper.scatter(rows, renamed)
 
 
 @cache
@@ -50,20 +57,27 @@ def folded(species: str) -> pl.Series:
 def locate(wanted: pl.Series, among: pl.Series) -> pl.Series:
     """The first place of each wanted value, or null. Empty text is never found."""
     places = among.alias("key").to_frame().with_row_index("place").filter(pl.col("key") != "")
-    places = places.unique("key", keep="first")
+    places = places.filter(pl.col("key").is_first_distinct())
     found = wanted.alias("key").to_frame().join(places, "key", how="left", maintain_order="left")
     return found["place"].cast(pl.Int32)
 
 
 def pairs(symbols: pl.Series, ids: pl.Series, species: str) -> pl.Series:
-    """Each gene's row in the table, or null."""
+    """Each gene's row in the table, or null. The symbols are folded ones."""
     by_id = locate(ids, table()[f"{species}_ensembl"])
-    return by_id.fill_null(locate(fold(symbols), folded(species)))
+    return by_id.fill_null(locate(symbols, folded(species)))
 
 
 def known(names: pl.Series) -> pl.Series:
     """Whether each name is a human or a mouse symbol of the table, in any case."""
-    return locate(fold(names), pl.concat([folded(name) for name in SPECIES])).is_not_null()
+    human, mouse = _listed(names)
+    return human | mouse
+
+
+def _listed(names: pl.Series) -> list[pl.Series]:
+    """For each species, whether a name is one of its symbols in the table."""
+    keys = fold(names)
+    return [keys.is_in(folded(species).implode()).fill_null(False) for species in SPECIES]
 
 
 def species_of(symbols: pl.Series, ids: pl.Series) -> str | None:
@@ -71,7 +85,7 @@ def species_of(symbols: pl.Series, ids: pl.Series) -> str | None:
     stems = ids.str.extract(r"^(ENS[A-Z]*G)\d").drop_nulls()
     if 2 * len(stems) > len(ids):
         return {"ENSG": "human", "ENSMUSG": "mouse"}.get(stems.mode().sort()[0])
-    human, mouse = (locate(fold(symbols), folded(name)).is_not_null() for name in SPECIES)
+    human, mouse = _listed(symbols)
     shared = symbols.filter(human | mouse)
     if 10 * len(shared) <= len(symbols):
         return None

@@ -74,8 +74,8 @@ class Store:
             return sparse.csr_array((0, matrix.shape[1]), dtype=np.float32)
         if self.is_dask:
             return as_block(matrix[rows].compute())
-        if sparse.issparse(matrix) and isinstance(rows, slice):
-            return _shared_rows(matrix, *rows.indices(matrix.shape[0])[:2])
+        if sparse.issparse(matrix):
+            return as_block(_shared_rows(matrix, rows))
         if getattr(matrix, "format", None) == "csc":  # on disk, where a row is spread over the file
             step = max(1, int(BLOCK_VALUES * matrix.shape[1] / max(self._stored(), 1)))
             starts = range(0, matrix.shape[1], step)
@@ -102,9 +102,9 @@ def as_block(values: Any) -> sparse.csr_array:
         kind = sparse.get_index_dtype(maxval=max(starts[-1], dense.shape[1]))
         indices = np.broadcast_to(np.arange(dense.shape[1], dtype=kind), dense.shape)[present]
         return sparse.csr_array((dense[present], indices, starts.astype(kind)), shape=dense.shape)
-    block = sparse.csr_array(values)
-    data = block.data.astype(np.float32, copy=False)
-    block = sparse.csr_array((data, block.indices, block.indptr), shape=block.shape)
+    rows = values.tocsr()
+    data = rows.data[: rows.nnz].astype(np.float32, copy=False)
+    block = around(data, rows.indices[: rows.nnz], rows.indptr, rows.shape[1])
     if not (block.has_canonical_format and block.data.all()):
         block = block.copy()
         block.sum_duplicates()
@@ -112,9 +112,23 @@ def as_block(values: Any) -> sparse.csr_array:
     return block
 
 
-def _shared_rows(matrix: Any, start: int, stop: int) -> sparse.csr_array:
-    """A slice of CSR rows without the scan that scipy's indexing makes."""
+def around(
+    data: np.ndarray, indices: np.ndarray, starts: np.ndarray, columns: int
+) -> sparse.csr_array:
+    """A CSR array of these very arrays. scipy's constructor copies a part of a larger one."""
+    block = sparse.csr_array((len(starts) - 1, columns))
+    # A file may hold wide starts beside narrow indices, which scipy would widen at every step.
+    kind = sparse.get_index_dtype(indices, maxval=len(indices))
+    block.data, block.indices = data, indices.astype(kind, copy=False)
+    block.indptr = starts.astype(kind, copy=False)
+    return block
+
+
+def _shared_rows(matrix: Any, rows: Rows) -> sparse.csr_array:
+    """CSR rows; a slice of them without the scan and the copy that scipy's indexing makes."""
+    if not isinstance(rows, slice):
+        return around(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])[rows]
+    start, stop, _ = rows.indices(matrix.shape[0])
     starts = matrix.indptr[start : max(start, stop) + 1]
     values = slice(starts[0], starts[-1])
-    parts = (matrix.data[values], matrix.indices[values], starts - starts[0])
-    return as_block(sparse.csr_array(parts, shape=(len(starts) - 1, matrix.shape[1])))
+    return around(matrix.data[values], matrix.indices[values], starts - starts[0], matrix.shape[1])
