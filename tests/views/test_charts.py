@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import re
 from xml.etree import ElementTree
 
@@ -29,10 +30,15 @@ def fewest_pixels(chart, result):
     return min((np.abs(image - colour).max(axis=2) < 55).sum() for colour in colours)
 
 
+def tables(chart):
+    """The chart's data, as lists of rows."""
+    return [json.loads(text) for text in chart.to_dict()["datasets"].values()]
+
+
 def rows(chart, *columns):
     """The largest of the chart's tables that has these columns."""
-    tables = [table for table in chart.to_dict()["datasets"].values() if table]
-    return pl.DataFrame(max((t for t in tables if set(columns) <= set(t[0])), key=len))
+    fitting = (table for table in tables(chart) if table and set(columns) <= set(table[0]))
+    return pl.DataFrame(max(fitting, key=len))
 
 
 @pytest.fixture(scope="module")
@@ -129,8 +135,7 @@ def test_the_tree_names_every_state_and_draws_every_edge(tree):
     chart = cs.plot.tree(tree.rename({"B": "TE"}))
     assert {"stage 64", "A", "TE (B)", "C"} <= set(texts(chart))
     assert rows(chart, "name")["cells"].to_list() == tree.states["cells"].to_list()
-    tables = chart.to_dict()["datasets"].values()
-    curves = sum(len({row["link"] for row in table if "link" in row}) for table in tables)
+    curves = sum(len({row["link"] for row in table if "link" in row}) for table in tables(chart))
     assert curves == len(tree.edges)
     assert fewest_pixels(chart, tree) > 300
 

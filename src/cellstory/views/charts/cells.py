@@ -12,7 +12,7 @@ from cellstory.data.embedding import embed
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.palette import colours
 from cellstory.views.charts.figure import INK, RULE, Figure, figure
-from cellstory.views.charts.parts import POINTS, base, coloured, dot_size, plane_axes, thinned
+from cellstory.views.charts.parts import POINTS, base, coloured, dot_size, plane_axes, records, thinned
 
 if TYPE_CHECKING:
     from cellstory.classifier.pseudotime import Pseudotime
@@ -86,7 +86,7 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
             alt.Facet(
                 "gene:N", sort=trends["gene"].unique(maintain_order=True).to_list(), title=None
             ),
-            data=base(trends.select("gene", "pseudotime", "value")).data,
+            data=records(trends.select("gene", "pseudotime", "value")),
             columns=3,
         )
         .resolve_scale(y="independent")

@@ -17,9 +17,12 @@ SHADES = ["#f4f8fb", "#9ecae1", "#0072b2", "#08306b"]
 
 
 def records(table: pl.DataFrame) -> dict[str, Any]:
-    """A table as inline data, to which Altair's limit of 5,000 rows does not apply."""
+    """A table as inline data, to which Altair's limit of 5,000 rows does not apply.
+
+    It is one JSON text, since Altair would copy, compare and validate a list row by row.
+    """
     short = select.float().cast(pl.Float64).round_sig_figs(5).fill_nan(None)
-    return {"values": table.with_columns(short).to_dicts()}
+    return {"values": table.with_columns(short).write_json(), "format": {"type": "json"}}
 
 
 def base(table: pl.DataFrame) -> alt.Chart:

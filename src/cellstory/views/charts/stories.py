@@ -19,6 +19,7 @@ from cellstory.views.charts.parts import (
     phrased,
     phrases,
     plane_axes,
+    records,
     thinned,
     time_axis,
     timeless,
@@ -106,7 +107,7 @@ def projection(story: "Story", times: Sequence[Any] | None = None) -> Figure:
         .mark_circle(size=size, opacity=0.85)
         .encode(coloured("lineage", story.colours, "lineage")),
     ).properties(width=side, height=side, view=alt.ViewBackground(stroke=RULE))
-    data = base(pl.concat([*copies, front.with_columns(behind=False)])).data
+    data = records(pl.concat([*copies, front.with_columns(behind=False)]))
     return figure(
         layers.facet(alt.Facet("time:N", sort=shown, title=None), data=data, columns=5, spacing=8),
         f"Each time point on the plane of {home}",
