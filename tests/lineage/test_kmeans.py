@@ -10,7 +10,8 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from cellstory.lineage.axes import principal_axes
-from cellstory.lineage.kmeans import by_size, kmeans
+from cellstory.lineage.kmeans import kmeans
+from cellstory.lineage.partitions import by_size
 
 
 def test_as_good_as_ten_restarts_of_scikit_learn(real):

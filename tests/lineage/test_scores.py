@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score, silhouette_score
 
-from cellstory.lineage.scores import concord, reach, score
+from cellstory.lineage.distances import reach
+from cellstory.lineage.scores import concord, score
 from cellstory.lineage.separation import categorical_auroc, numeric_auroc
 from cellstory.lineage.silhouettes import inertia, silhouettes
 

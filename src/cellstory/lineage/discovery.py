@@ -13,14 +13,14 @@ from cellstory.errors import InputError, examples
 from cellstory.lineage import narrative, planes, settings
 from cellstory.lineage.course import Course, prepare
 from cellstory.lineage.learners import check_learners
+from cellstory.lineage.partitions import rename_like
 from cellstory.lineage.ranking import ranking
-from cellstory.lineage.resampling import rename_like
 from cellstory.lineage.scores import Candidate, concord
 from cellstory.lineage.search import Method, Search, search
 from cellstory.lineage.silhouettes import inertia, silhouettes
 from cellstory.lineage.story import Story
+from cellstory.lineage.svm import Machine
 from cellstory.lineage.tables import dated
-from cellstory.lineage.transfer import Machine
 from cellstory.lineage.words import letters
 
 _ALIKE = 0.9  # the adjusted Rand index at which two candidates tell one story

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from cellstory.lineage.distances import nearest
 from cellstory.lineage.features import Profiles, abundance_basis, gene_scale, gene_sums
-from cellstory.lineage.kmeans import nearest
 
 _CELLS = 150  # of a state; its mean is then known far better than it is kept over time
 _GENES = 1000

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
@@ -42,12 +43,19 @@ class Profiles:
 
 def gene_sums(values: sparse.csr_array) -> np.ndarray:
     """(4, genes): the number of cells, of detections, and the sums of values and of squares."""
-    data, ones = values.data.astype(np.float64), np.ones(values.shape[0])
-    sums = [
-        sparse.csc_array((part, values.indices, values.indptr), values.shape[::-1]) @ ones
-        for part in (np.sign(data), data, data * data)
-    ]
-    return np.stack([np.full(values.shape[1], values.shape[0]), *sums])
+    sums = np.zeros((values.shape[1], 4))
+    sums[:, 0] = values.shape[0]
+    _add_by_gene(values.indices, values.data, sums)
+    return sums.T
+
+
+@njit(cache=True, nogil=True)
+def _add_by_gene(genes: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for at in range(len(genes)):
+        gene, value = np.uint32(genes[at]), np.float64(values[at])
+        sums[gene, 1] += value > 0
+        sums[gene, 2] += value
+        sums[gene, 3] += value * value
 
 
 def variability(sums: np.ndarray) -> np.ndarray:

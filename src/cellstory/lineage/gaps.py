@@ -30,28 +30,29 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
     fitted without it, and the cut is moved to the midpoint of the means; if that makes other
     groups than those given, the gap is 0.
     """
-    if min(second.sum(), (~second).sum()) < FEWEST_CELLS or not points.shape[1]:
+    (cells, axes), given = points.shape, np.count_nonzero(second)
+    if min(given, cells - given) < FEWEST_CELLS or not axes:
         return 0.0
     centred = points - points.mean(axis=0, dtype=np.float64)
     scatter = centred.T @ centred
     # The ridge keeps the line steady where there are hardly more cells than axes.
-    ridge = (scatter.trace() / len(scatter) / len(points) + 1e-12) * np.eye(len(scatter))
-    pulls = centred @ np.linalg.inv(scatter + ridge)
-    wanted, leverage = second - second.mean(), np.einsum("ij,ij->i", pulls, centred)
+    scatter.flat[:: axes + 1] += scatter.trace() / axes / cells + 1e-12
+    pulls = centred @ np.linalg.inv(scatter)
+    wanted, leverage = second - given / cells, np.vecdot(pulls, centred)
     line = (pulls @ (wanted @ centred) - leverage * wanted) / (1 - leverage)
-    side = second
+    side, sizes = second, np.array([cells - given, given])
     for _ in range(_CUT_STEPS):
-        before, side = side, line > (line[side].mean() + line[~side].mean()) / 2
-        if not 2 <= np.count_nonzero(side) <= len(side) - 2:
+        side = line > sum(np.bincount(side, line) / sizes) / 2
+        sizes = np.bincount(side, minlength=2)
+        if min(sizes) < 2:
             return 0.0
-        if np.array_equal(side, before):
-            break
-    for found, given in ((side, second), (~side, ~second)):
-        if 2 * (found & given).sum() <= max(found.sum(), given.sum()):
-            return 0.0
-    high, low = line[side], line[~side]
-    width = (high.mean() - low.mean()) / (high.std() + low.std() + 1e-12)
-    return float(width / (1 + _ALLOWANCE * (1 / len(high) + 1 / len(low))))
+    kept = np.bincount(side, side == second)
+    if any(2 * kept <= np.maximum(sizes, [cells - given, given])):
+        return 0.0
+    means = np.bincount(side, line) / sizes
+    deviations = np.sqrt(np.bincount(side, np.square(line - means.take(side))) / sizes)
+    width = (means[1] - means[0]) / (sum(deviations) + 1e-12)
+    return float(width / (1 + _ALLOWANCE * sum(1 / sizes)))
 
 
 def join(
@@ -104,5 +105,8 @@ def _neighbours(centres: dict[int, np.ndarray]) -> list[tuple[int, int]]:
     distances = cdist(places, places)
     np.fill_diagonal(distances, -1)
     nearest = np.argsort(distances, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
-    pairs = {(min(one, other), max(one, other)) for one, row in enumerate(nearest) for other in row}
-    return [(names[i], names[j]) for i, j in sorted(pairs, key=lambda at: (distances[at], at))]
+    near = np.zeros(distances.shape, bool)
+    np.put_along_axis(near, nearest, True, axis=1)
+    pairs = np.argwhere(np.triu(near | near.T))
+    order = np.argsort(distances[*pairs.T], kind="stable")
+    return [(names[first], names[second]) for first, second in pairs[order].tolist()]

@@ -1,15 +1,17 @@
 """k-means for many values of k on one set of cells.
 
-All restarts advance together in one matrix product. They run on the leading principal axes of a
-sample of the cells, and only the best are finished on every cell and every column.
+The restarts run on the leading principal axes of a sample of the cells, and only the best are
+finished on every cell and every column.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from cellstory.lineage.axes import principal_axes
+from cellstory.lineage.partitions import by_size, group_means
 
 _SEARCH_AXES = 24
 _SEARCH_CELLS = 4000
@@ -17,6 +19,8 @@ _FINALISTS = 3
 _SEED_TRIALS = 4
 _MAX_STEPS = 300
 _TOLERANCE = 1e-4  # scikit-learn's: centre movement, as a share of the mean column variance
+
+_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -38,97 +42,122 @@ def kmeans(
     if not ks:
         return {}
     generator = np.random.default_rng(seed)
-    values = (values - values.mean(axis=0, dtype=np.float64)).astype(np.float32)
+    values = (values - values.mean(axis=0, dtype=np.float64)).astype(np.float32, order="C")
     total = float(np.square(values).sum(dtype=np.float64))
     sample = values[generator.permutation(len(values))[: max(_SEARCH_CELLS, *ks)]]
     reduced = sample
     if sample.shape[1] > _SEARCH_AXES:
         reduced = sample @ principal_axes(sample, _SEARCH_AXES)[1]
-    seeds = _seeds(reduced, max(ks), restarts, generator)
+    chosen = np.zeros((restarts, max(ks)), np.intp)
+    chosen[:, 0] = generator.integers(len(reduced), size=restarts)
+    draws = generator.random((max(ks) - 1, restarts, _SEED_TRIALS))
+    _seed(np.ascontiguousarray(reduced.T), draws, chosen)
 
     clusterings = {}
     for k in ks:
-        centres, explained = _lloyd(reduced, seeds[:, :k])
+        starts = reduced[chosen[:, :k]]
         if reduced.shape != values.shape:
-            finalists = centres[np.argsort(-explained, kind="stable")[:_FINALISTS]]
-            centres, explained = _lloyd(values, _means(_members(reduced, finalists), sample)[0])
+            labels, explained = _lloyd(reduced, starts)
+            finalists = labels[np.argsort(-explained, kind="stable")[:_FINALISTS]]
+            starts = np.array([group_means(sample, each, k) for each in finalists])
+        labels, explained = _lloyd(values, starts)
         best = explained.argmax()
-        labels = nearest(values, centres[best])
-        clusterings[k] = Clustering(by_size(labels), max(total - float(explained[best]), 0.0))
+        clusterings[k] = Clustering(by_size(labels[best]), max(total - float(explained[best]), 0.0))
     return clusterings
 
 
-def nearest(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """For each cell of `values` (cells, columns), the nearest of `centres` (k, columns)."""
-    return _closeness(values, centres[None])[0].argmax(axis=0)
+def _lloyd(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the centres (runs, k, columns): labels (runs, cells), and the squares they explain."""
+    labels, explained = np.full((len(starts), len(values)), -1, np.int32), np.zeros(len(starts))
+    tolerance = _TOLERANCE * float(np.vdot(values, values)) / values.size
+    _converge(values, np.ascontiguousarray(starts), tolerance, labels, explained)
+    return labels, explained
 
 
-def by_size(labels: np.ndarray) -> np.ndarray:
-    """Renumber `labels` from 0, largest group first; equal groups go by their first cell."""
-    _, first, codes, sizes = np.unique(
-        labels, return_index=True, return_inverse=True, return_counts=True
-    )
-    return np.argsort(np.lexsort((first, -sizes))).astype(np.int32)[codes]
+@_compiled
+def _seed(columns: np.ndarray, draws: np.ndarray, chosen: np.ndarray) -> None:
+    """Greedy k-means++: completes `chosen` (restarts, k) from its first column.
+
+    The first j cells are a seeding for j clusters. `columns` is (columns, cells), and `draws`
+    (k - 1, restarts, trials) lie between 0 and 1.
+    """
+    cells = columns.shape[1]
+    distances = np.empty((3, cells), np.float32)
+    closest, outcome, best = distances[0], distances[1], distances[2]
+    for run in range(len(chosen)):
+        for cell in range(cells):
+            closest[cell] = np.inf
+        mass = 0.0
+        for step in range(chosen.shape[1]):
+            least = np.inf
+            for trial in range(draws.shape[2] if step else 1):
+                seed = chosen[run, 0]
+                if step:
+                    seed, left = 0, draws[step - 1, run, trial] * mass
+                    while left > closest[seed] and seed < cells - 1:
+                        left -= closest[seed]
+                        seed += 1
+                for cell in range(cells):
+                    outcome[cell] = 0
+                for column in range(len(columns)):
+                    place = columns[column, seed]
+                    for cell in range(cells):
+                        offset = columns[column, cell] - place
+                        outcome[cell] += offset * offset
+                total = 0.0
+                for cell in range(cells):
+                    outcome[cell] = min(outcome[cell], closest[cell])
+                    total += outcome[cell]
+                if total < least:
+                    least, chosen[run, step], best, outcome = total, seed, outcome, best
+            mass, closest, best = least, best, closest
 
 
-def _seeds(values: np.ndarray, k: int, restarts: int, generator: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++ (restarts, k, columns). The first j seeds are a seeding for j clusters."""
-    norms = np.square(values).sum(axis=1)
-    runs = np.arange(restarts)
-
-    def distances(cells: np.ndarray) -> np.ndarray:
-        products = (values[cells.ravel()] @ values.T).reshape(*cells.shape, -1)
-        return np.maximum(norms[cells][..., None] + norms - 2 * products, 0)
-
-    chosen = [generator.integers(len(values), size=restarts)]
-    closest = distances(chosen[0])
-    for _ in range(k - 1):
-        mass = closest.cumsum(axis=1, dtype=np.float64)
-        draws = generator.random((restarts, _SEED_TRIALS)) * mass[:, -1:]
-        trials = np.array([row.searchsorted(draw) for row, draw in zip(mass, draws, strict=True)])
-        outcomes = np.minimum(distances(trials), closest[:, None])
-        best = outcomes.sum(axis=2).argmin(axis=1)
-        chosen.append(trials[runs, best])
-        closest = outcomes[runs, best]
-    return values[np.stack(chosen, axis=1)]
-
-
-def _lloyd(values: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Converged centres (runs, k, columns) and the sum of squares that each run explains."""
-    centres = centres.copy()
-    explained = np.zeros(len(centres))
-    tolerance = _TOLERANCE * np.vdot(values, values) / values.size
-    running = np.arange(len(centres))
-    for _ in range(_MAX_STEPS):
-        before = centres[running]
-        means, sizes = _means(_members(values, before), values)
-        after = np.where(sizes[..., None] > 0, means, before)
-        centres[running] = after
-        explained[running] = (sizes * np.square(after, dtype=np.float64).sum(axis=2)).sum(axis=1)
-        running = running[np.square(after - before).sum(axis=(1, 2)) > tolerance]
-        if not running.size:
-            break
-    return centres, explained
-
-
-def _closeness(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """(runs, k, cells), largest at each cell's nearest centre."""
-    flat = centres.reshape(-1, centres.shape[2])
-    closeness = flat @ values.T
-    closeness -= 0.5 * np.square(flat).sum(axis=1, keepdims=True)
-    return closeness.reshape(*centres.shape[:2], -1)
-
-
-def _members(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """One-hot membership (runs, k, cells); a comparison is many times faster than argmax here."""
-    closeness = _closeness(values, centres)
-    members = closeness == closeness.max(axis=1, keepdims=True)
-    if np.count_nonzero(members) > len(centres) * len(values):
-        members &= members.cumsum(axis=1, dtype=np.int16) == 1
-    return members.astype(np.float32)
-
-
-def _means(members: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    sizes = members.sum(axis=2)
-    sums = (members.reshape(-1, len(values)) @ values).reshape(*sizes.shape, -1)
-    return sums / np.maximum(sizes, 1)[..., None], sizes
+@_compiled
+def _converge(
+    values: np.ndarray,
+    starts: np.ndarray,
+    tolerance: float,
+    labels: np.ndarray,
+    explained: np.ndarray,
+) -> None:
+    """Lloyd's steps. A cluster's sum is changed only by the cells that enter or leave it."""
+    (cells, columns), k = values.shape, starts.shape[1]
+    closeness, chosen = np.empty((k + 1, cells), np.float32), np.empty(cells, np.int32)
+    closest = closeness[k]
+    for run in range(len(starts)):
+        # The last row takes the cells that have no label yet, and the last column counts.
+        centres, sums, moved = starts[run], np.zeros((k + 1, columns + 1)), np.inf
+        for _ in range(_MAX_STEPS):
+            np.dot(centres, values.T, closeness[:k])
+            for cell in range(cells):
+                closest[cell], chosen[cell] = -np.inf, 0
+            for centre in range(k):
+                half = np.float32(0)
+                for column in range(columns):
+                    half += centres[centre, column] * centres[centre, column] * np.float32(0.5)
+                for cell in range(cells):
+                    own = closeness[centre, cell] - half
+                    nearer = own > closest[cell]
+                    closest[cell] = own if nearer else closest[cell]
+                    chosen[cell] = centre if nearer else chosen[cell]
+            changed = False
+            for cell in range(cells):
+                old, new = labels[run, cell], chosen[cell]
+                if old != new:
+                    labels[run, cell], changed = new, True
+                    sums[old, columns] -= 1
+                    sums[new, columns] += 1
+                    for column in range(columns):
+                        sums[old, column] -= values[cell, column]
+                        sums[new, column] += values[cell, column]
+            if not changed or moved <= tolerance:
+                break
+            moved = explained[run] = 0.0
+            for centre in range(k):
+                for column in range(columns if sums[centre, columns] else 0):
+                    mean = sums[centre, column] / sums[centre, columns]
+                    step = mean - centres[centre, column]
+                    moved += step * step
+                    explained[run] += mean * sums[centre, column]
+                    centres[centre, column] = mean

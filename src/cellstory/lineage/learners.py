@@ -56,7 +56,7 @@ def cluster(
     else:
         found = _swapped(values, ks, clusterer, seed)
     # The clusterer's order is kept, since an SVM's tied votes go to the lower label.
-    numbered = [np.unique(labels, return_inverse=True)[1] for labels in reversed(found)]
+    numbered = [np.unique(labels).searchsorted(labels) for labels in reversed(found)]
     by_count = {int(labels.max()) + 1: labels for labels in numbered}
     return {k: by_count[k].astype(np.int8) for k in ks if k in by_count}
 

@@ -5,7 +5,8 @@ import numpy as np
 from cellstory import parallel
 from cellstory.lineage.course import Course
 from cellstory.lineage.features import Profiles
-from cellstory.lineage.resampling import POOL, draws, rename_like
+from cellstory.lineage.partitions import rename_like
+from cellstory.lineage.resampling import POOL, draws
 from cellstory.lineage.search import Method, classify
 from cellstory.lineage.states import states_of
 

@@ -1,10 +1,8 @@
 """Resamples of a time course, drawn by sample: the cells of one embryo are not independent."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from cellstory.lineage.course import Course
-from cellstory.lineage.scores import contingency
 
 # A resample has so many cells of a time point, drawn from the first `POOL` of its shuffled rows,
 # so that its cost does not grow with the data.
@@ -37,15 +35,6 @@ def draws(
             column.append(np.sort(generator.permutation(kept)[:cap]))
         columns.append(column)
     return [list(draw) for draw in zip(*columns, strict=True)]
-
-
-def rename_like(labels: np.ndarray, original: np.ndarray) -> np.ndarray:
-    """For each cluster of `labels`, its one-to-one match in `original` (same cells), or -1."""
-    overlap = contingency(labels, original)
-    names = np.full(len(overlap), -1)
-    own, theirs = linear_sum_assignment(overlap, maximize=True)
-    names[own] = theirs
-    return names
 
 
 def _units(course: Course, rows: np.ndarray) -> np.ndarray:

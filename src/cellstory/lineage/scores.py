@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cellstory.lineage.partitions import contingency
+
 # A candidate story: the index of its reference time point, and its number of clusters.
 Candidate = tuple[int, int]
-
-_NEIGHBOUR_CELLS = 500
 
 
 @dataclass(frozen=True)
@@ -20,22 +20,17 @@ class Score:
     ars: float
 
 
-def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Cells with each pair of labels, which are numbered from 0."""
-    rows, columns = int(first.max()) + 1, int(second.max()) + 1
-    pairs = first.astype(np.intp) * columns + second
-    return np.bincount(pairs, minlength=rows * columns).reshape(rows, columns)
-
-
 def concord(first: np.ndarray, second: np.ndarray) -> float:
     """The adjusted Rand index, but 0 where either side has one class: that is no agreement."""
-    table = contingency(first, second).astype(np.float64)
-    rows, columns = table.sum(axis=1), table.sum(axis=0)
-    if min(np.count_nonzero(rows), np.count_nonzero(columns)) < 2:
+    table, cells = contingency(first, second), len(first)
+    both, one, other = (
+        int(sizes @ sizes) - cells for sizes in (table.ravel(), table.sum(1), table.sum(0))
+    )
+    pairs = cells * (cells - 1)
+    if pairs in (one, other) or not one + other:
         return 0.0
-    both, one, other = (float((sizes * (sizes - 1)).sum()) for sizes in (table, rows, columns))
-    chance = one * other / (len(first) * (len(first) - 1))
-    return (both - chance) / ((one + other) / 2 - chance) if one + other else 0.0
+    chance = one * other / pairs
+    return (both - chance) / ((one + other) / 2 - chance)
 
 
 def score(
@@ -76,7 +71,7 @@ def score(
         for time, labels in enumerate(predicted):
             wanted = np.count_nonzero(np.bincount(labels)) if own is None else own[time]
             # A small time point, or a graph clustering, does not offer every k.
-            judge = time, offered[time][np.abs(np.subtract(offered[time], wanted)).argmin()]
+            judge = time, min((abs(k - wanted), k) for k in offered[time])[1]
             judges[candidate].append(judge)
             if targets is not None:
                 row[time] = concord(targets[time], labels)
@@ -93,33 +88,3 @@ def score(
         )
         for candidate, row in concords.items()
     }
-
-
-def reach(points: Sequence[np.ndarray]) -> np.ndarray:
-    """How much each time point (column) looks like each reference (row), from 0 to 1.
-
-    For each cell, the radius that holds the nearest twentieth of its own time point, over
-    the distance to the nearest cell of the reference, at most 1; then the mean. Near 0, a
-    classifier trained on the reference is extrapolating. `points` holds (cells, features).
-    """
-    points = [
-        values[:: -(-len(values) // _NEIGHBOUR_CELLS)].astype(np.float64) for values in points
-    ]
-    result = np.eye(len(points))
-    for time, values in enumerate(points):
-        if len(values) < 2:
-            continue
-        rank = max(len(values) // 20, 1)
-        radius = np.partition(squared_distances(values, values), rank, axis=1)[:, rank]
-        for index, reference in enumerate(points):
-            if index != time:
-                apart = squared_distances(values, reference).min(axis=1)
-                ratio = np.divide(radius, apart, out=np.ones(len(values)), where=apart > radius)
-                result[index, time] = np.sqrt(ratio).mean()
-    return result
-
-
-def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """(len(first), len(second)) squared Euclidean distances."""
-    squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
-    return np.maximum(squares - 2 * first @ second.T, 0)

@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from cellstory import parallel
+from cellstory.lineage.distances import reach
 from cellstory.lineage.features import Profiles
 from cellstory.lineage.learners import cluster, seeded
-from cellstory.lineage.scores import Candidate, Score, reach, score
-from cellstory.lineage.settling import close_gaps, group_means, settle
+from cellstory.lineage.partitions import group_means
+from cellstory.lineage.scores import Candidate, Score, score
+from cellstory.lineage.settling import close_gaps, settle
 from cellstory.lineage.silhouettes import silhouettes
 from cellstory.lineage.states import states_of
-from cellstory.lineage.transfer import Machine, transfer
+from cellstory.lineage.svm import Machine
+from cellstory.lineage.transfer import transfer
 
 _RESAMPLE_TRAINING_CELLS = 500
 _FEWEST_TRAINING_CELLS = 20  # of each cluster, where it has so many
@@ -131,16 +134,16 @@ def _from_reference(
     cells = np.concatenate([points[time] for time in others])
     ends = np.cumsum([len(points[time]) for time in others])[:-1]
     predicted = classify(values, list(found.values()), cells, method)
+    if states is not None:
+        firsts = np.cumsum([0, *(each.max() + 1 for each in states)])
+        numbered = np.concatenate([firsts[time] + states[time] for time in others])
+        for (k, clusters), labels in zip(found.items(), predicted, strict=True):
+            labels[:] = settle(cells, numbered, labels, group_means(values, clusters, k))
     by_k = {1: [np.zeros(len(each), np.int8) for each in points]}
     for (k, clusters), labels in zip(found.items(), predicted, strict=True):
         classes = np.split(labels, ends)
         classes.insert(index, clusters)
-        if states is not None:
-            centres = group_means(values, clusters, k)
-            for time in others:
-                classes[time] = settle(points[time], states[time], classes[time], centres)
-            classes = close_gaps(points, classes, index)
-        by_k[k] = classes
+        by_k[k] = classes if states is None else close_gaps(points, classes, index)
     return own, by_k
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from cellstory.data.time import TimePoints
 from cellstory.errors import InputError, checked_seed, examples
-from cellstory.lineage.scores import squared_distances
-from cellstory.lineage.transfer import Machine
+from cellstory.lineage.distances import squared_distances
+from cellstory.lineage.svm import Machine
 
 MAX_K = 30
 MAX_RESAMPLES = 1000

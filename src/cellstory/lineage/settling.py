@@ -3,21 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from cellstory.lineage.scores import contingency, squared_distances
+from cellstory.lineage.distances import squared_distances
+from cellstory.lineage.partitions import contingency, group_means
 
 _TOO_MANY_TO_MISS = 3  # expected cells: sampling draws none of them one time in twenty
-
-
-def group_means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """(count, features) means of `values` (cells, features); zeros for an empty group."""
-    cells = len(groups)
-    members = sparse.csc_array(
-        (np.ones(cells, values.dtype), groups, np.arange(cells + 1)), shape=(count, cells)
-    )
-    return (members @ values) / np.maximum(np.bincount(groups, minlength=count), 1)[:, None]
 
 
 def settle(
@@ -32,19 +23,17 @@ def settle(
 
     Parameters
     ----------
-    values : (cells, features), of one time point
-    states, labels : (cells,)
+    values : (cells, features)
+    states, labels : (cells,); no state spans two time points
     centres : (lineages, features), the means of the reference's clusters
     """
     counts = contingency(states, labels)
-    if np.count_nonzero(counts, axis=1).max() < 2:
-        return labels
     parts = states.astype(np.intp) * counts.shape[1] + labels
     means = group_means(values, parts, counts.size).reshape(*counts.shape, -1)
     main = counts.argmax(axis=1)
     lines = centres[: counts.shape[1]] - centres[main, None]
     offsets = means - means[np.arange(len(main)), main, None]
-    apart = 2 * (offsets * lines).sum(axis=2) >= np.square(lines).sum(axis=2)
+    apart = 2 * np.vecdot(offsets, lines) >= np.vecdot(lines, lines)
     return np.where(apart[states, labels], labels, main[states]).astype(labels.dtype)
 
 
@@ -61,9 +50,9 @@ def close_gaps(
     for time in (*range(reference - 1, -1, -1), *range(reference + 1, len(classes))):
         inner = time + 1 if time < reference else time - 1
         here, there = (np.bincount(classes[each], minlength=count) for each in (time, inner))
-        expected = here / here.sum() * there.sum()
-        skipping = np.flatnonzero((there == 0) & (expected >= _TOO_MANY_TO_MISS))
-        ending = np.flatnonzero((here == 0) & (there > 0))
+        expected = here / len(classes[time]) * len(classes[inner])
+        (skipping,) = ((there == 0) & (expected >= _TOO_MANY_TO_MISS)).nonzero()
+        (ending,) = ((here == 0) & (there > 0)).nonzero()
         if skipping.size and ending.size:
             means, others = (group_means(points[t], classes[t], count) for t in (time, inner))
             old, new = linear_sum_assignment(squared_distances(means[skipping], others[ending]))

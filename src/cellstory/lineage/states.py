@@ -8,9 +8,11 @@ many others.
 
 import numpy as np
 
+from cellstory.lineage.distances import nearest
 from cellstory.lineage.features import Profiles, coordinates
 from cellstory.lineage.gaps import FEWEST_CELLS, LEAST_GAP, join
-from cellstory.lineage.kmeans import by_size, kmeans, nearest
+from cellstory.lineage.kmeans import kmeans
+from cellstory.lineage.partitions import by_size, group_means
 from cellstory.lineage.silhouettes import silhouettes
 
 _GENES = 500
@@ -94,7 +96,7 @@ def _settle(points: np.ndarray, groups: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _groups(labels: np.ndarray) -> list[np.ndarray]:
-    return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    return [(labels == label).nonzero()[0] for label in np.bincount(labels).nonzero()[0]]
 
 
 def _proposals(points: np.ndarray, seed: int) -> list[np.ndarray]:
@@ -102,10 +104,9 @@ def _proposals(points: np.ndarray, seed: int) -> list[np.ndarray]:
     cells, axes = points.shape
     most = min(1.3 * axes + 2, cells / FEWEST_CELLS) if axes else 0
     proposals = []
-    for found in kmeans(
-        points, [k for k in _KS if k <= most], seed=seed, restarts=_RESTARTS
-    ).values():
-        large = np.flatnonzero(np.bincount(found.labels) >= FEWEST_CELLS)
-        if len(large) > 1:
-            proposals.append(np.array([points[found.labels == j].mean(axis=0) for j in large]))
+    ks = [k for k in _KS if k <= most]
+    for k, found in kmeans(points, ks, seed=seed, restarts=_RESTARTS).items():
+        large = np.bincount(found.labels, minlength=k) >= FEWEST_CELLS
+        if np.count_nonzero(large) > 1:
+            proposals.append(group_means(points, found.labels, k)[large])
     return proposals

@@ -19,8 +19,9 @@ from cellstory.lineage.course import Course
 from cellstory.lineage.features import Profiles
 from cellstory.lineage.findings import about_sizes
 from cellstory.lineage.naming import Named
+from cellstory.lineage.partitions import rename_like
 from cellstory.lineage.planes import planes
-from cellstory.lineage.resampling import draws, rename_like
+from cellstory.lineage.resampling import draws
 from cellstory.lineage.states import states_of
 from cellstory.lineage.tables import named_codes
 from cellstory.lineage.tree_shape import Shape, arrange
