@@ -53,14 +53,14 @@ def test_scores_are_those_of_a_regression_with_sandwich_errors(monkeypatch):
     monkeypatch.setattr(trends, "_typical", lambda slope, error: (0, 0))
     random = np.random.default_rng(0)
     values = random.poisson(1, (80, 7)).astype(float)
-    order = trends.contrast(random.random(80), random.random((80, 2)))
-    summed = sum(trends.sums(sparse.csr_array(values[at::2]), order[at::2]) for at in (0, 1))
-    found = trends.trends(summed, order)
+    order = trends._contrast(random.random(80), random.random((80, 2)))
+    summed = sum(trends._sums(sparse.csr_array(values[at::2]), order[at::2]) for at in (0, 1))
+    correlation, score = trends._slopes(summed, order)
     for gene, column in enumerate(values.T):
         fit = stats.linregress(order, column)
         error = np.linalg.norm(order * (column - column.mean())) / (order @ order)
-        assert found.correlation[gene] == pytest.approx(fit.rvalue)
-        assert found.score[gene] == pytest.approx(fit.slope / error, rel=1e-4)
+        assert correlation[gene] == pytest.approx(fit.rvalue)
+        assert score[gene] == pytest.approx(fit.slope / error, rel=1e-4)
 
 
 def test_the_pancreas_is_ordered_as_slingshot_orders_it(real, calling):
@@ -108,6 +108,9 @@ def test_refusals(calling):
         ((calls, ["many", "Few"]), {}, "No cell is Few"),
         ((calls, "few"), {}, "needs 20 cells, and got 5"),
         ((calls, "many"), {"root": "cell0"}, "neither a gene nor one of the cells"),
+        ((calls, "many"), {"layer": "counts"}, "cannot apply"),
+        ((calls, 3), {}, "No cell is 3"),
+        ((cells,), {"seed": -1}, "seed is -1"),
         ((cells, "many"), {}, "slice the cells"),
         ((cs.datasets.mouse_embryo_qpcr(),), {}, "scaled"),
     ]:

@@ -6,6 +6,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
+from cellstory.data.embedding import most_variable, principal_axes
 from cellstory.data.expression import log_normalise
 
 _GENES = 1000
@@ -26,18 +27,13 @@ class Space:
     @classmethod
     def fit(cls, block: sparse.csr_array, using: np.ndarray, seed: int) -> "Space":
         """Learn the space from (cells, genes) linear values."""
-        from sklearn.utils.extmath import randomized_svd
-
         own = block[:, using]
         # Near one unit a molecule, whatever the values were normalised to: a larger total would
         # make the logarithm mostly tell whether a gene was detected.
         total = 3 * max(float(np.median((own > 0).sum(axis=1))), 1)
         values = log_normalise(own, total)
-        variance = values.power(2).mean(axis=0) - values.mean(axis=0) ** 2
-        variable = np.argsort(-variance, kind="stable")[:_GENES]
-        dense = values[:, variable].toarray()
-        count = min(_COMPONENTS, *dense.shape)
-        axes = randomized_svd(dense - dense.mean(axis=0), count, random_state=seed)[2].T
+        variable = most_variable(values, _GENES)
+        _, axes = principal_axes(values[:, variable].toarray(), _COMPONENTS, seed)
         return cls(using, variable, total, axes)
 
     def place(self, block: sparse.csr_array) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cellstory.data.columns import text_of
+from cellstory.data.columns import named_codes, one_or_many, text_of
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import labels_of
 from cellstory.data.palette import UNKNOWN
@@ -50,14 +50,13 @@ def gated(source: Expression, markers: Mapping[str, str | Sequence[str]]) -> pl.
     """
     shown = []
     for name, genes in markers.items():
-        listed = np.array([genes] if isinstance(genes, str) else list(genes))
+        listed = np.array(one_or_many(genes))
         present = listed[source.genes.find(listed) >= 0]
         if not len(present):
             raise InputError(f"The data has no marker of {name}: {examples(listed)}.")
         shown.append((source.values(present) > 0).mean(axis=1) >= 0.5)
     alone = np.sum(shown, axis=0) == 1
-    names = pl.Series([*map(text_of, markers), None], dtype=pl.String)
-    return names.gather(np.where(alone, np.argmax(shown, axis=0), len(markers)))
+    return named_codes(map(text_of, markers), np.where(alone, np.argmax(shown, axis=0), -1))
 
 
 def _judged(calls: Any, truth: Any, mapping: LabelMapping | None) -> pl.DataFrame:
@@ -72,8 +71,7 @@ def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> 
     if not mapping:
         return true
     accepted = {
-        text_of(name): [types] if isinstance(types, str) else list(types or ())
-        for name, types in mapping.items()
+        text_of(name): list(map(text_of, one_or_many(types))) for name, types in mapping.items()
     }
     if set(accepted).isdisjoint(true.unique()):
         raise InputError(

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse, stats
+from scipy import stats
 
 from cellstory.classifier import trends
 from cellstory.classifier.diffusion import Diffusion, Space
+from cellstory.data.columns import one_or_many, text_of
+from cellstory.data.embedding import sample_rows
 from cellstory.data.expression import Expression, expression
 from cellstory.data.labelling import Labelling
-from cellstory.errors import InputError, examples
+from cellstory.errors import InputError, checked_seed, examples
 from cellstory.progress import progress
 
 FALSE_DISCOVERY_RATE = 0.05
@@ -65,8 +67,7 @@ class Pseudotime:
 
     def trends(self, genes: Sequence[str] | None = None, n: int = 6) -> pl.DataFrame:
         """`cell`, `pseudotime`, `gene` and log-normalised `value`, for `genes` or the best `n`."""
-        listed = self.genes["gene"].head(n) if genes is None else genes
-        names = [listed] if isinstance(listed, str) else list(listed)
+        names = one_or_many(self.genes["gene"].head(n) if genes is None else genes)
         values = self.source.values(names, self.rows)
         cells = self.cells.select("cell", "pseudotime")
         return pl.concat(
@@ -92,10 +93,11 @@ def pseudotime(
     An order always follows the genes that made it, even in pure noise. So the genes are dealt into
     five folds, and each fold is tested against an order made afresh from the other four.
     """
+    seed = checked_seed(seed)
     source, rows, name = _chosen(cells, label, layer)
     anchor = _root_cell(source, rows, root)
     random = np.random.default_rng(seed)
-    landmarks = np.sort(random.permutation(len(rows))[:_LANDMARKS])
+    landmarks = sample_rows(len(rows), _LANDMARKS, random)
     block = source.read(rows[landmarks])
     # In the order of their names, so that the folds do not depend on the order of the columns.
     genes = np.argsort(source.genes.names, kind="stable")
@@ -106,7 +108,9 @@ def pseudotime(
 
     def mapped(using: np.ndarray) -> tuple[Diffusion, np.ndarray]:
         space = Space.fit(block, using, seed)
-        both = source.gather(lambda part: np.c_[_depth(part[:, using]), space.place(part)], rows)
+        both = source.gather(
+            lambda part: np.c_[trends.depth_of(part[:, using]), space.place(part)], rows
+        )
         return Diffusion(both[:, 2:], landmarks, anchor, seed), both[:, :2]
 
     diffusion, depth = mapped(genes)
@@ -117,8 +121,8 @@ def pseudotime(
         other, depth = mapped(genes[~np.isin(genes, fold)])
         # The held-out genes helped to choose `start`, so they may only choose between two ends.
         end = min(other.ends, key=lambda cell: np.nan_to_num(times[cell], nan=np.inf))
-        order = trends.contrast(other.pseudotime(end if anchor is None else anchor), depth)
-        tables.append(_tested(source, rows, fold, order, depth[:, 0]))
+        order = other.pseudotime(end if anchor is None else anchor)
+        tables.append(trends.tested(source, rows, fold, order, depth))
 
     ordered = np.isfinite(times)
     x, y = diffusion.plane[ordered].T
@@ -128,7 +132,7 @@ def pseudotime(
         notes.append(f"{(~ordered).sum():,} cells were left out: no path joins them to the rest.")
     first = source.cells[int(rows[start])]
     return Pseudotime(
-        pl.DataFrame(table), _ranked(tables), name, first, tuple(notes), source, rows[ordered]
+        pl.DataFrame(table), trends.ranked(tables), name, first, tuple(notes), source, rows[ordered]
     )
 
 
@@ -137,10 +141,15 @@ def _chosen(
 ) -> tuple[Expression, np.ndarray, str]:
     """The values, the rows of the cells to order, and what to call those cells."""
     labelled = isinstance(cells, Labelling)
-    source = cells.source.current() if labelled else expression(cells, layer)
+    if labelled and layer is not None:
+        raise InputError(
+            f"A result keeps the matrix that it was made from, so layer={layer!r} cannot apply. "
+            "Give the layer to the call that made the result, or give an AnnData here."
+        )
+    source = expression(cells.source if labelled else cells, layer)
     if source.state == "scaled":
         raise InputError("Pseudotime needs counts or log values, but the matrix is scaled.")
-    wanted = [] if label is None else [label] if isinstance(label, str) else list(label)
+    wanted = list(map(text_of, one_or_many(label)))
     rows = np.arange(source.shape[0])
     if wanted and not labelled:
         raise InputError(
@@ -195,29 +204,3 @@ def _start(
         "mature cells. That is a guess: give root= a cell, or a gene that is high at the start."
     )
     return diffusion.ends[int(rises)], reason
-
-
-def _depth(block: sparse.csr_array) -> np.ndarray:
-    """(cells, 2): the total, and the number of genes detected."""
-    return np.column_stack([block.sum(axis=1, dtype=np.float64), (block > 0).sum(axis=1)])
-
-
-def _tested(
-    source: Expression, rows: np.ndarray, fold: np.ndarray, order: np.ndarray, totals: np.ndarray
-) -> pl.DataFrame:
-    """The trends of the genes in `fold`, as shares of the `totals` of the other genes."""
-    scale = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
-    summed = np.zeros((6, len(fold)))
-    for start in range(0, len(rows), _LANDMARKS):
-        part = slice(start, start + _LANDMARKS)
-        shares = sparse.diags_array(scale[part]) @ source.read(rows[part])[:, fold]
-        summed += trends.sums(shares, order[part])
-    found = trends.trends(summed, order)
-    names = pl.Series(source.genes.names[fold[found.genes]].tolist(), dtype=pl.String)
-    return pl.DataFrame({"gene": names, "correlation": found.correlation, "score": found.score})
-
-
-def _ranked(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    table = pl.concat(tables).sort(-pl.col("score").abs(), "gene")
-    p_values = 2 * stats.norm.sf(table["score"].abs().to_numpy())
-    return table.with_columns(p_value=p_values, q_value=stats.false_discovery_control(p_values))

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from cellstory.classifier.profiles import Profiles
+from cellstory.data.columns import strings
 from cellstory.data.palette import UNKNOWN
 from cellstory.errors import InputError
 
@@ -36,7 +37,7 @@ def signatures(
         top = raised[np.argsort(-gain[raised], kind="stable")[:n]]
         columns = {
             "type": pl.Series([name] * len(top), dtype=pl.String),
-            "gene": pl.Series(genes[top].tolist(), dtype=pl.String),
+            "gene": strings(genes[top]),
             "gain": gain[top],
             "share_in": share_in[top],
             "share_out": share_out[top],

@@ -1,14 +1,53 @@
 """Whether genes rise or fall along an order of cells that was found without them."""
 
-from dataclasses import dataclass
-
 import numpy as np
+import polars as pl
 from scipy import sparse, stats
 
-FEWEST_CELLS = 5  # a gene detected in fewer cannot be significant, and would only cost power
+from cellstory.data.columns import strings
+from cellstory.data.expression import Expression
+
+_FEWEST_CELLS = 5  # a gene detected in fewer cannot be significant, and would only cost power
+_BLOCK = 3000  # cells read at once
 
 
-def contrast(pseudotime: np.ndarray, depth: np.ndarray) -> np.ndarray:
+def depth_of(block: sparse.csr_array) -> np.ndarray:
+    """(cells, 2): the total, and the number of genes detected."""
+    return np.column_stack([block.sum(axis=1, dtype=np.float64), (block > 0).sum(axis=1)])
+
+
+def tested(
+    source: Expression,
+    rows: np.ndarray,
+    genes: np.ndarray,
+    pseudotime: np.ndarray,
+    depth: np.ndarray,
+) -> pl.DataFrame:
+    """`gene`, `correlation` and standard normal `score` of these genes in these rows.
+
+    `pseudotime` and `depth` (see `depth_of`) have a row for each, and come from other genes.
+    """
+    order, totals = _contrast(pseudotime, depth), depth[:, 0]
+    scale = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+    summed = np.zeros((6, len(genes)))
+    for start in range(0, len(rows), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        shares = sparse.diags_array(scale[part]) @ source.read(rows[part])[:, genes]
+        summed += _sums(shares, order[part])
+    detected = summed[-1] >= _FEWEST_CELLS
+    correlation, score = _slopes(summed[:, detected], order)
+    names = strings(source.genes.names[genes[detected]])
+    return pl.DataFrame({"gene": names, "correlation": correlation, "score": score})
+
+
+def ranked(tables: list[pl.DataFrame]) -> pl.DataFrame:
+    """The tables of `tested` as one, strongest first, with `p_value` and `q_value`."""
+    table = pl.concat(tables).sort(-pl.col("score").abs(), "gene")
+    p_values = 2 * stats.norm.sf(table["score"].abs().to_numpy())
+    return table.with_columns(p_value=p_values, q_value=stats.false_discovery_control(p_values))
+
+
+def _contrast(pseudotime: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """(cells,): the rank of pseudotime, less what the (cells, measures) of depth explain of it.
 
     Ranks have no outliers, which keeps the far tail of the test honest for rarely detected genes.
@@ -23,8 +62,8 @@ def contrast(pseudotime: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return residuals
 
 
-def sums(shares: sparse.csr_array, order: np.ndarray) -> np.ndarray:
-    """(6, genes) sums over (cells, genes) values and their `contrast`. Those of blocks add up."""
+def _sums(shares: sparse.csr_array, order: np.ndarray) -> np.ndarray:
+    """(6, genes) sums over (cells, genes) values and their contrast. Those of blocks add up."""
     counted = (order != 0).astype(np.float64)
     shares = shares.astype(np.float64)
     plain = np.stack([counted, order, order**2]) @ shares
@@ -32,23 +71,13 @@ def sums(shares: sparse.csr_array, order: np.ndarray) -> np.ndarray:
     return np.vstack([plain, squared, counted @ (shares > 0)])
 
 
-@dataclass(frozen=True)
-class Trends:
-    """The tested genes, as indices, with each one's correlation and standard normal score."""
-
-    genes: np.ndarray
-    correlation: np.ndarray
-    score: np.ndarray
-
-
-def trends(summed: np.ndarray, order: np.ndarray) -> Trends:
+def _slopes(summed: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Test the slope of each gene, in units of its own mean, against that of the typical gene.
 
     Values stay on the linear scale, where a gene's expected share does not depend on depth. The
     standard error is the sandwich one, since shallow cells are noisier than deep ones.
     """
-    genes = np.flatnonzero(summed[5] >= FEWEST_CELLS)
-    total, along, weighted, squares, weighted_squares, _ = summed[:, genes]
+    total, along, weighted, squares, weighted_squares, _ = summed
     cells, spread = np.count_nonzero(order), order @ order
     mean = total / cells
     slope = along / mean / spread
@@ -57,7 +86,7 @@ def trends(summed: np.ndarray, order: np.ndarray) -> Trends:
     drift, drift_error = _typical(slope, error)
     relative_variance = np.maximum(squares / mean**2 - cells, 1e-12)
     correlation = np.clip((slope - drift) * np.sqrt(spread / relative_variance), -1, 1)
-    return Trends(genes, correlation, (slope - drift) / np.hypot(error, drift_error))
+    return correlation, (slope - drift) / np.hypot(error, drift_error)
 
 
 def _typical(slope: np.ndarray, error: np.ndarray) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from cellstory.data.columns import groups
 from cellstory.data.expression import expression
 from cellstory.data.labelling import labels_of
 from cellstory.data.palette import UNKNOWN
-from cellstory.errors import InputError, examples
+from cellstory.errors import InputError, checked_seed, examples
 from cellstory.progress import progress
 
 _RIGHT = pl.col("label") == pl.col("truth")
@@ -106,8 +106,10 @@ def cross_validate(
     groups are held out instead, in at most as many folds as there are groups: that tells how the
     model will do on a new donor. The other arguments are those of `train`.
     """
+    seed = checked_seed(seed)
     source = expression(cells, layer)
-    types = groups(source.obs, label).codes
+    labelled = groups(source.obs, label)
+    types = labelled.codes
     donors = None if group is None else groups(source.obs, group)
     usable = types >= 0 if donors is None else (types >= 0) & (donors.codes >= 0)
     if not isinstance(folds, int | np.integer) or not 2 <= folds <= usable.sum():
@@ -131,7 +133,7 @@ def cross_validate(
             for index in range(fold.max() + 1)
         )
 
-    given = given_up(unknown, groups(source.obs, label).names, label)
+    given = given_up(unknown, labelled.names, label)
     truth = labels_of(label, source.obs).replace(dict.fromkeys(given, UNKNOWN))
     tables = []
     for index in progress(range(fold.max() + 1), what="Cross-validating"):

@@ -1,11 +1,14 @@
-"""Columns of the per-cell table: finding one, and reading it as groups."""
+"""Columns of the per-cell table: finding one, and reading it as text or as groups."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 from cellstory.errors import InputError, examples
 
@@ -71,4 +74,24 @@ def text_of(value: object) -> str:
         return str(int(value))
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return str(value).removesuffix(" 00:00:00")
-    return value.decode().strip() if isinstance(value, bytes) else str(value).strip()
+    text = (value.decode() if isinstance(value, bytes) else str(value)).strip()
+    # Labels that look the same are the same, however an accent or a space was typed.
+    return text if text.isascii() else normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def strings(names: pd.Index | np.ndarray) -> pl.Series:
+    """The names of an index or an array, as they are, in a polars series of text."""
+    return pl.Series(list(map(str, names.tolist())), dtype=pl.String)
+
+
+def named_codes(names: Iterable[str], codes: np.ndarray) -> pl.Series:
+    """The name of each code, and null for -1."""
+    texts = pl.Series([*names, None], dtype=pl.String)
+    return texts.gather(codes.astype(int) % len(texts))
+
+
+def one_or_many(given: Any) -> list[Any]:
+    """An argument that may be one name, several or None, as a list."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)

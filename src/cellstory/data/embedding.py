@@ -1,4 +1,4 @@
-"""Two coordinates per cell, for drawing."""
+"""Principal components of cells, and two coordinates per cell for drawing."""
 
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,7 @@ from cellstory.errors import InputError
 METHODS = ("pca", "tsne")
 
 _LANDMARKS = 3000  # cells that t-SNE lays out; the others are placed among their neighbours
+_FITTED = 5000  # cells that the components are fitted on
 _GENES = 1500
 _COMPONENTS = 30
 
@@ -19,18 +20,14 @@ _embedded: WeakKeyDictionary[Expression, dict[tuple[str, int], np.ndarray]] = We
 
 def components(source: Expression, rows: np.ndarray | None = None, seed: int = 0) -> np.ndarray:
     """(rows, at most 30) principal components of the variable genes, fitted on a sample."""
-    from sklearn.utils.extmath import randomized_svd
-
     now = source.current()
     pool = np.arange(now.shape[0]) if rows is None else np.asarray(rows)
-    sample = now.for_display(now.read(np.sort(pool[_sample(len(pool), 5000, seed)])))
-    means = sample.mean(axis=0)
-    genes = np.argsort(means**2 - sample.power(2).mean(axis=0), kind="stable")[:_GENES]
-    centred = sample[:, genes].toarray() - means[genes]
-    axes = randomized_svd(centred, min(_COMPONENTS, *centred.shape), random_state=seed)[2].T
+    sample = now.for_display(now.read(np.sort(pool[sample_rows(len(pool), _FITTED, seed)])))
+    genes = most_variable(sample, _GENES)
+    centre, axes = principal_axes(sample[:, genes].toarray(), _COMPONENTS, seed)
 
     def project(block: sparse.csr_array) -> np.ndarray:
-        return now.for_display(block)[:, genes] @ axes - means[genes] @ axes
+        return now.for_display(block)[:, genes] @ axes - centre @ axes
 
     return now.gather(project, pool).astype(np.float32)
 
@@ -54,7 +51,7 @@ def plane(values: np.ndarray, method: str = "pca", seed: int = 0) -> np.ndarray:
     from sklearn.manifold import TSNE
     from sklearn.neighbors import KNeighborsRegressor
 
-    landmarks = _sample(len(values), _LANDMARKS, seed)
+    landmarks = sample_rows(len(values), _LANDMARKS, seed)
     perplexity = min(30, (len(landmarks) - 1) / 3)
     layout = TSNE(perplexity=perplexity, max_iter=500, angle=0.7, random_state=seed)
     placed = layout.fit_transform(values[landmarks])
@@ -66,16 +63,29 @@ def plane(values: np.ndarray, method: str = "pca", seed: int = 0) -> np.ndarray:
 
 def principal_plane(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The centre and the (features, 2) first principal axes; an axis that is lacking is zero."""
-    from sklearn.utils.extmath import randomized_svd
-
     axes = np.zeros((values.shape[1], 2), dtype=np.float32)
     if not len(values):
         return axes[:, 0], axes
-    centre = values.mean(axis=0)
-    found = randomized_svd(values - centre, min(2, *values.shape), random_state=0)[2]
-    axes[:, : len(found)] = found.T
+    centre, found = principal_axes(values, 2, seed=0)
+    axes[:, : found.shape[1]] = found
     return centre, axes
 
 
-def _sample(cells: int, most: int, seed: int) -> np.ndarray:
+def principal_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centre of (cells, features) values, and their (features, at most `most`) first axes."""
+    from sklearn.utils.extmath import randomized_svd
+
+    centre = values.mean(axis=0)
+    found = randomized_svd(values - centre, min(most, *values.shape), random_state=seed)[2]
+    return centre, found.T
+
+
+def most_variable(values: sparse.csr_array, most: int) -> np.ndarray:
+    """The columns of highest variance, the highest first."""
+    variance = values.power(2).mean(axis=0) - values.mean(axis=0) ** 2
+    return np.argsort(-variance, kind="stable")[:most]
+
+
+def sample_rows(cells: int, most: int, seed: int | np.random.Generator) -> np.ndarray:
+    """At most `most` of so many rows, drawn at random and then sorted."""
     return np.sort(np.random.default_rng(seed).permutation(cells)[:most])

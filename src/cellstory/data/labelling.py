@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data import palette
-from cellstory.data.columns import column, grouped
+from cellstory.data.columns import column, grouped, named_codes, strings
 from cellstory.data.orthologs import locate
 from cellstory.errors import InputError, examples
 
@@ -51,7 +51,7 @@ class Labelling:
         key = key_added or f"cellstory_{self.label_column}"
         if "/" in key:
             raise InputError(f"An .h5ad file cannot hold a column named {key!r}. Leave out the /.")
-        names = pl.Series(cells.obs_names.astype(str).tolist(), dtype=pl.String)
+        names = strings(cells.obs_names)
         if cells.is_view and cells.isbacked:
             raise InputError("Part of a file on disk cannot be annotated. Annotate all of it.")
         own = self.cells["cell"]
@@ -101,7 +101,7 @@ def rows_of(wanted: pl.Series, among: pl.Series) -> np.ndarray:
 
 def labels_of(labels: Any, obs: pd.DataFrame | None = None) -> pl.Series:
     """A result, the name of a column of `obs`, or a sequence, as text per row of `obs`."""
-    names = None if obs is None else pl.Series(obs.index.astype(str).tolist(), dtype=pl.String)
+    names = None if obs is None else strings(obs.index)
     if isinstance(labels, Labelling):
         rows = slice(None) if names is None else rows_of(names, labels.cells["cell"])
         return labels.labels[rows]
@@ -112,9 +112,8 @@ def labels_of(labels: Any, obs: pd.DataFrame | None = None) -> pl.Series:
             raise InputError(f"{labels!r} names a column, but no result says of which cells.")
         labels = column(obs, labels)
     elif isinstance(labels, pd.Series) and names is not None and labels.index.dtype.kind == "O":
-        labels = labels.iloc[rows_of(names, pl.Series(labels.index.astype(str).tolist()))]
+        labels = labels.iloc[rows_of(names, strings(labels.index))]
     groups = grouped(labels if isinstance(labels, pd.Series) else pd.Series(list(labels)))
     if obs is not None and len(groups.codes) != len(obs):
         raise InputError(f"There are {len(groups.codes):,} labels for {len(obs):,} cells.")
-    texts = pl.Series("label", [*groups.names, None], dtype=pl.String)
-    return texts.gather(groups.codes % len(texts))
+    return named_codes(groups.names, groups.codes).alias("label")

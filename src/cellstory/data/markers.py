@@ -8,6 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from cellstory import parallel
+from cellstory.data.columns import strings
 from cellstory.data.expression import Expression
 
 
@@ -71,8 +72,7 @@ def moments(source: Expression, codes: np.ndarray, groups: int) -> Moments:
 
 def named(table: pl.DataFrame, source: Expression) -> pl.DataFrame:
     """A table from `Moments.markers` with the genes' names."""
-    names = source.genes.names[table["gene"].to_numpy()]
-    return table.with_columns(gene=pl.Series(names.tolist(), dtype=pl.String))
+    return table.with_columns(gene=strings(source.genes.names[table["gene"].to_numpy()]))
 
 
 def markers(
