@@ -89,6 +89,18 @@ def test_a_matrix_of_cells_by_genes_with_headed_lists(data, tmp_path):
     assert_same(cs.read(tmp_path), cells)
 
 
+@pytest.mark.parametrize(
+    "barcodes", ['"x"\n"a-1"\n"b-1"\n', "1\ta-1\n2\tb-1\n", "a-1\r\nb-1\r\n\r\n"]
+)
+def test_lists_as_r_and_editors_save_them(tmp_path, barcodes):
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.csr_array(np.eye(3, 2)))
+    (tmp_path / "barcodes.tsv").write_text(barcodes)
+    (tmp_path / "genes.tsv").write_text('"ACTB"\n"SOX2"\n"CD4"\n')
+    cells = cs.read(tmp_path)
+    assert cells.obs_names.tolist() == ["a-1", "b-1"]
+    assert cells.var_names.tolist() == ["ACTB", "SOX2", "CD4"]
+
+
 def test_a_10x_folder_as_geo_names_it(data, tmp_path):
     folder = data / "formats/10x_mtx_v3"
     for path in folder.iterdir():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import cellstory as cs
-from cellstory.data.formats import text_matrix
+from cellstory.data.formats import delimited, text_values
 
 GENES, CELLS = ["ACTB", "GATA3", "NANOG", "SOX2"], ["a-1", "b-1", "c-1"]
 VALUES = np.array([[1200.5, 0, 3], [0, 0, 10.25], [7, 20, 0], [0, 1, 2]])
@@ -106,6 +106,20 @@ def test_descriptions_of_cells_are_no_genes(save, transposed):
     assert cells.obs.to_dict("list") == described
 
 
+@pytest.mark.parametrize(
+    "name", ["Time (h)", "days_post_infection", "leiden", "RNA_snn_res.0.5", "UMAP_1", "S.Score"]
+)
+def test_numbers_that_describe_cells_are_no_genes_and_are_noted(save, name):
+    cells = cs.read(
+        save(TABLE.T.assign(**{name: [3, 3, 5], "Total": 9})[[name, *GENES, "Total"]].to_csv())
+    )
+    assert_clean(cells)
+    assert cells.obs.to_dict("list") == {name: [3, 3, 5]}
+    described, totals = cells.uns["cellstory_notes"]
+    assert name in described
+    assert "left out: Total" in totals
+
+
 def test_numbers_before_a_column_of_labels_are_no_genes(save):
     table = pd.DataFrame(np.eye(3, 40), CELLS).add_prefix("gene")
     table.insert(0, "gate", ["high", "low", "low"])
@@ -126,7 +140,7 @@ def test_any_counts_come_back_in_batches_of_any_size(tmp_path_factory, values, b
     path = tmp_path_factory.getbasetemp() / "any.csv"
     pd.DataFrame(values, [f"r{n}" for n in range(7)], list("vwxyz")).to_csv(path)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_matrix, "_BATCH", batch)
+        patch.setattr(text_values, "_BATCH", batch)
         np.testing.assert_array_equal(cs.read(path, genes="columns").X.toarray(), values)
 
 
@@ -142,6 +156,9 @@ def test_any_counts_come_back_in_batches_of_any_size(tmp_path_factory, values, b
         ("gene;a;b\nACTB;1.200;3\nSOX2;0;5\n", "1.200 may be a number above a thousand"),
         ("ACTB,0,0,1\nSOX2,1,2,3\nNANOG,1,1,1\n", "Add a header"),
         ("ACTB,SOX2\n0,1\n0,2\n1,0\n0,5\n", "first column, ACTB, holds values"),
+        ("ACTB,SOX2\n8.87,1\n7.1,2\n9.3,0\n", "first column, ACTB, holds values"),
+        ("ACTB,SOX2\n88,1\n71,2\n88,0\n9,1\n", "first column, ACTB, holds values"),
+        (COUNTS.replace(",20,", ",2 0,"), "line 4 has '2 0'"),
         ("gene,a,b\nACTB,1,2,3\nSOX2,0,0,4\n", "column 4 has values but no name"),
         ("gene,a,b\nACTB,ND,ND\nSOX2,-,4\nCD4,1,1\n", "line 2 has 'ND' for ACTB"),
         ("gene,cell,n\nACTB,a,1\nACTB,b,2\nSOX2,a,3\nSOX2,b,1\n", "a value per line"),
@@ -170,6 +187,8 @@ def test_orientation_comes_from_the_metadata_or_the_option(save):
         "day,cell\n1,a-1\n2,b-1\n3,c-1\n3,c-1\n",
         "day\na.1,1\nb.1,2\nc.1,3\n".replace("day", ",day"),
         pd.DataFrame({"day": [3, 2, 1]}, index=CELLS[::-1]),
+        pd.DataFrame({"cell": CELLS, "day": [1, 2, 3]}, index=[4, 9, 2]),
+        pd.DataFrame({"cell": CELLS, "day": [1, 2, 3]}).set_index("day"),
         pl.DataFrame({"cell": CELLS, "day": [1, 2, 3]}),
     ],
 )
@@ -210,9 +229,33 @@ def test_unclear_metadata_is_refused(save, metadata, message):
         cs.read(save(COUNTS), save(metadata, "cells.csv"))
 
 
-def test_names_that_look_like_numbers_stay_apart(save):
-    cells = cs.read(save(COUNTS), save("cell,embryo\na-1,3.1\nb-1,3.10\nc-1,3.2\n", "cells.csv"))
-    assert cells.obs["embryo"].tolist() == ["3.1", "3.10", "3.2"]
+@pytest.mark.parametrize("names", [["3.1", "3.10", "3.2"], ["1 2", "1 3", "2 1"]])
+def test_names_that_look_like_numbers_stay_names(save, names):
+    metadata = pd.DataFrame({"embryo": names}, CELLS).to_csv()
+    assert cs.read(save(COUNTS), save(metadata, "cells.csv")).obs["embryo"].tolist() == names
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_is_read_wherever_it_stands_in_the_metadata(save, monkeypatch, encoding):
+    counts, metadata = save(COUNTS), save(METADATA.encode(encoding), "cells.csv")
+    for piece in (10, METADATA.index("ë") + 1):
+        monkeypatch.setattr(delimited, "_PIECE", piece)
+        assert cs.read(counts, metadata).obs["donor"].tolist() == ["Zoë", "José", "Zoë"]
+
+
+def test_no_column_is_lost_to_another_of_its_name(save, tmp_path):
+    cells = cs.read(save(COUNTS), save(METADATA, "cells.csv"))
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    given = pd.DataFrame({"day": [5.25, 10, 10], "donor": [*"xyz"], "time": [9, 9, 11]}, CELLS)
+    joined = cs.read({tmp_path / "cells.h5ad": "E3"}, given)
+    assert joined.obs.drop(columns="file").to_dict("list") == {
+        "day": [5.25, 10, 10],
+        "donor": ["x", "y", "z"],
+        "donor_original": ["Zoë", "José", "Zoë"],
+        "time": ["E3"] * 3,
+        "time_original": [9, 9, 11],
+    }
+    assert "now 'time_original'" in joined.uns["cellstory_notes"][-1]
 
 
 def test_a_file_per_time_point_is_joined(save, tmp_path):

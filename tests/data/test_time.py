@@ -38,6 +38,10 @@ def points(values, **options):
         ["H1_12h", "H1_2d", "H1_1 week"],
         ["hESC 12h", "hESC d1"],
         ["2020-12-30", "2021-01-02"],
+        ["2020/12/30", "2021/01/02"],
+        ["02.01.2021", "15.01.2021"],
+        ["6ss", "10ss"],
+        ["pre 0h", "3h"],
         [0.5, 2.0, 10.0],
         list(pd.to_timedelta(["6h", "2D"])),
     ],
@@ -71,6 +75,27 @@ def test_any_text_is_ordered_or_refused(labels):
         return
     assert len(found) > 1
     assert (np.diff(found.positions) > 0).all()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["02.01.2021", "15.01.2021", "03.02.2021"],  # the day or the month may come first
+        ["4hpf", "6ss", "24hpf"],
+        ["4hpf", "6s", "24hpf"],
+        ["pre 3d", "post 1d", "post 5d"],
+    ],
+    ids=str,
+)
+def test_numbers_that_do_not_give_the_order_need_one(labels):
+    with pytest.raises(InputError, match="order="):
+        points(labels)
+    assert list(points(labels[::-1], order=labels).values) == labels
+
+
+def test_labels_that_look_the_same_are_one_group():
+    labels = ["naïve T", "nai\N{COMBINING DIAERESIS}ve T", "naïve\N{NO-BREAK SPACE}T"]
+    assert groups(pd.DataFrame({"type": labels}), "type").names == ("naïve T",)
 
 
 def test_spellings_of_one_time_are_one_point():

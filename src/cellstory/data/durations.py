@@ -8,7 +8,7 @@ from unicodedata import normalize
 from cellstory.errors import InputError, examples
 
 _UNITS = {
-    1 / 3600: "s sec secs second seconds",
+    1 / 3600: "sec secs second seconds",  # the 6s or 6ss of an embryo are somites
     1 / 60: "min mins minute minutes mpf",
     1.0: "h hr hrs hour hours hpf hpi hpa hpt",
     24.0: "d day days dpc dpf dpi dpa div e ed embryonicday p pn pnd postnatalday",
@@ -19,12 +19,13 @@ _UNITS = {
 _HOURS = {unit: hours for hours, units in _UNITS.items() for unit in units.split()}
 _BEFORE_BIRTH = {"e", "ed", "embryonicday", "dpc"}
 _AFTER_BIRTH = {"p", "pn", "pnd", "postnatalday"}
+_COUNTING_DOWN = r"(?<![a-z])(pre|before|prior|minus)(?![a-z])"
 _NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
 
 
 def positions(labels: Sequence[str]) -> list[float]:
     """A number per label that orders them: their own, or hours where the units differ."""
-    if all(re.fullmatch(r"\d{4}-\d\d-\d\d", label) for label in labels):
+    if all(re.fullmatch(r"\d{4}([-/.])\d\d\1\d\d", label) for label in labels):
         return [_day(label) for label in labels]
     texts = _tidy(labels)
     read = [_read(text) for text in texts]
@@ -36,7 +37,7 @@ def positions(labels: Sequence[str]) -> list[float]:
 
 def _day(label: str) -> float:
     try:
-        return date.fromisoformat(label).toordinal()
+        return date.fromisoformat(re.sub("[/.]", "-", label)).toordinal()
     except ValueError:
         raise InputError(f"{label} is no date") from None
 
@@ -46,6 +47,12 @@ def _tidy(labels: Sequence[str]) -> list[str]:
     texts = [normalize("NFKC", label).lower().replace("\N{MINUS SIGN}", "-") for label in labels]
     if grouped := [text for text in texts if re.search(r"[1-9]\d*,\d{3}(?!\d)", text)]:
         raise InputError(f"the comma in {examples(grouped)} may mark decimals or thousands")
+    if early := [
+        text for text in texts if re.search(_COUNTING_DOWN, text) and re.search("[1-9]", text)
+    ]:
+        raise InputError(f"{examples(early)} may count backwards")
+    # The points of 15.01.2021 mark no decimals.
+    texts = [re.sub(r"(\d+)\.(\d+)\.(\d+)", r"\1/\2/\3", text) for text in texts]
     # In day-1 and R's day.1 the mark is no sign or point, if every label or a zero has it.
     for mark in (r"(?<=[^\W\d])-", r"(?<=[^\W\d])\."):
         marked = [re.search(rf"{mark}(\d+)", text) for text in texts]
@@ -77,7 +84,8 @@ def _read(text: str) -> tuple[float, str] | None:
                 return None
             value = (value + _number(until)) / 2
         words = ["".join(re.findall(r"[^\W\d_]", side)) for side in (after, before)]
-        unit = next((word for word in words if word in _HOURS), "".join(words).removesuffix("s"))
+        singular = re.sub("(?<=.)s$", "", "".join(words))
+        unit = next((word for word in words if word in _HOURS), singular)
         return value + {"<": -1e-6, ">": 1e-6, "": 0}[bound], unit
     parts = re.findall(rf"({_NUMBER})\s*([a-z]+)", text)
     whole = re.fullmatch(rf"(?:(?:{_NUMBER})\s*[a-z]+[\s_]*)+", text)

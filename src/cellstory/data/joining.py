@@ -1,8 +1,7 @@
-"""One AnnData from a file per time point."""
+"""One AnnData from several files."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import anndata
 import numpy as np
@@ -12,11 +11,12 @@ from scipy import sparse
 from cellstory.data.expression import expression
 from cellstory.data.genes import Genes, match
 from cellstory.data.metadata import typed
+from cellstory.data.notes import add_notes
 from cellstory.errors import InputError
 
 
-def join_files(parts: Mapping[Path, anndata.AnnData], times: list[Any]) -> anndata.AnnData:
-    """All cells and all genes, with the columns `time` and `file`.
+def join_files(parts: Mapping[Path, anndata.AnnData]) -> anndata.AnnData:
+    """All cells, in the order of the files, and all genes.
 
     A gene that a file leaves out counts as not detected there. That cannot be said of scaled
     values, of which only the shared genes are kept.
@@ -49,26 +49,21 @@ def join_files(parts: Mapping[Path, anndata.AnnData], times: list[Any]) -> annda
     )
     values.sort_indices()
     var = pd.DataFrame({"gene_ids": genes.ids} if genes.ids.any() else {}, index=genes.names)
-    joined = anndata.AnnData(values, obs=_cells(parts, times), var=var)
+    joined = anndata.AnnData(values, obs=_cells([cells.obs for cells in parts.values()]), var=var)
     shared = np.bincount(np.concatenate([columns for _, columns in blocks])) == len(blocks)
     joined = joined[:, shared].copy() if "scaled" in states else joined
-    # Notes travel with a shared model, and a file may be named after a patient.
     notes = [
         f"File {at}: {note}" for at, one in enumerate(sources.values(), 1) for note in one.notes
     ]
     notes.append(
         f"{len(parts)} files were joined; {shared.sum():,} of {len(genes):,} genes are in all."
     )
-    joined.uns["cellstory_notes"] = notes
+    add_notes(joined, notes)
     return joined
 
 
-def _cells(parts: Mapping[Path, anndata.AnnData], times: list[Any]) -> pd.DataFrame:
+def _cells(tables: list[pd.DataFrame]) -> pd.DataFrame:
     """Where files share a cell name, as 10x runs do, every name gains its file's number."""
-    tables = [
-        cells.obs.assign(time=time, file=str(path))
-        for (path, cells), time in zip(parts.items(), times, strict=True)
-    ]
     obs = pd.concat(tables)
     for name in obs.select_dtypes(object):  # the files may differ in a column's type, or lack it
         obs[name] = typed(obs[name]).values

@@ -6,22 +6,25 @@ import warnings
 from collections.abc import Collection
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import MISSING, text_of
+from cellstory.data.columns import MISSING, strings, text_of
 from cellstory.data.formats.delimited import open_table
 from cellstory.data.formats.numbers import read_numbers
+from cellstory.data.notes import add_notes
 from cellstory.data.orthologs import locate
 from cellstory.errors import InputError, examples
 
 _CELL = re.compile(r"\d|[ACGT]{8}")  # what a cell's name has, and a heading seldom
+_INDEX = "index level "  # an unnamed index may name the cells, and is otherwise of no interest
 
 
 def read_metadata(path: Path, names: Collection[str]) -> pd.DataFrame:
     """Every field as text. `names`, those of the cells, help to tell the header from a row."""
-    table = open_table(path, lambda fields: fields[0] in names or bool(_CELL.search(fields[0])))
+    table = open_table(path, lambda row: row[0] in names or bool(_CELL.search(row[0])), words=True)
     header = [name or f"column {at + 1}" for at, name in enumerate(table.header)]
     if len(set(header)) < len(header):
         raise InputError(f"its header names a column twice: {examples(header, 20)}")
@@ -48,13 +51,18 @@ def as_frame(metadata: pd.DataFrame | pl.DataFrame) -> pd.DataFrame:
     """A table from Python, with an index of names as a column."""
     if isinstance(metadata, pl.DataFrame):
         return pd.DataFrame(metadata.to_dict(as_series=False))
-    if isinstance(metadata.index, pd.RangeIndex):
+    if isinstance(metadata.index, pd.RangeIndex) and metadata.index.name is None:
         return metadata
-    return metadata.reset_index(names=[f"(index {n})" for n in range(metadata.index.nlevels)])
+    names = [
+        f"{_INDEX}{level}" if name is None or name in metadata else name
+        for level, name in enumerate(metadata.index.names)
+    ]
+    return metadata.reset_index(names=names)
 
 
 def key_of(metadata: pd.DataFrame, cells: pl.Series) -> tuple[str, np.ndarray]:
     """The column that names most of these cells, and each cell's row in it or -1."""
+    cells = pl.Series(list(map(text_of, cells)), dtype=pl.String)
     columns = {
         name: pl.Series([text_of(value) for value in values], dtype=pl.String)
         for name, values in metadata.items()
@@ -74,15 +82,15 @@ def key_of(metadata: pd.DataFrame, cells: pl.Series) -> tuple[str, np.ndarray]:
     return best
 
 
-def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """`obs` with the metadata's columns, and a note on the cells that have no row."""
-    cells = pl.Series(obs.index.astype(str).tolist(), dtype=pl.String)
-    key, rows = key_of(metadata, cells)
-    absent = cells.filter(rows < 0)
+def join(cells: anndata.AnnData, metadata: pd.DataFrame) -> None:
+    """Add the metadata's columns to `obs`, with a note on the cells that have no row."""
+    names = strings(cells.obs_names)
+    key, rows = key_of(metadata, names)
+    absent = names.filter(rows < 0)
     if len(absent) == len(cells):
         raise InputError(
             f"None of the {len(cells):,} cells has a row in the metadata. The cells are named "
-            f"{examples(cells, 3)}, and its first column holds {examples(metadata.iloc[:, 0], 3)}."
+            f"{examples(names, 3)}, and its first column holds {examples(metadata.iloc[:, 0], 3)}."
         )
     used = metadata[metadata[key].isin(metadata[key].iloc[rows[rows >= 0]])].drop_duplicates()
     in_step = len(metadata) == len(cells) and (rows == np.arange(len(cells))).all()
@@ -91,15 +99,27 @@ def join(obs: pd.DataFrame, metadata: pd.DataFrame) -> tuple[pd.DataFrame, list[
             f"The metadata has different rows for the same cell name ({examples(twice.unique())}). "
             "Make the names unique, or list the cells in the order of the matrix."
         )
-    picked = metadata.drop(columns=key).reset_index(drop=True).reindex(rows).set_axis(obs.index)
-    joined = obs.copy()
-    for name, values in picked.items():
-        joined[str(name)] = typed(values).values
-    if not len(absent):
-        return joined, []
-    counted = f"{len(absent):,} of {len(cells):,} cells have no row in the metadata"
-    warnings.warn(f"{counted}: {examples(absent)}.", stacklevel=3)
-    return joined, [f"{counted}."]  # notes travel with a shared model, so they name no cell
+    unnamed = [name for name in metadata if str(name).startswith(_INDEX)]
+    add_columns(cells, metadata.drop(columns=[key, *unnamed]).reset_index(drop=True).reindex(rows))
+    if len(absent):
+        counted = f"{len(absent):,} of {len(cells):,} cells have no row in the metadata"
+        warnings.warn(f"{counted}: {examples(absent)}.", stacklevel=3)
+        add_notes(cells, [f"{counted}."])
+
+
+def add_columns(cells: anndata.AnnData, table: pd.DataFrame) -> None:
+    """Add a table with a row per cell to `obs`. A column that it displaces gets another name."""
+    obs = cells.obs.copy()
+    for heading, given in table.items():
+        name, values = str(heading), typed(given)
+        if name in obs and list(map(text_of, obs[name])) != list(map(text_of, values)):
+            spare = name
+            while spare in obs or spare in table:
+                spare += "_original"
+            obs[spare] = obs[name]
+            add_notes(cells, [f"The cells had another column {name!r}, which is now {spare!r}."])
+        obs[name] = values.values
+    cells.obs = obs
 
 
 def typed(values: pd.Series) -> pd.Series:

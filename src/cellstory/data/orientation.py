@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data import orthologs
+from cellstory.data.columns import strings
 from cellstory.data.formats.text_matrix import TextMatrix
 from cellstory.data.gene_names import GENOME_PREFIX
 from cellstory.data.genes import ENSEMBL
@@ -18,9 +19,7 @@ _CELL = r"[ACGT]{8}|^(?i:cell)[-_ .]?\d+$"
 
 def genes_in_rows(matrix: TextMatrix, metadata: pd.DataFrame | None) -> bool:
     """Settle it by the metadata's cell names, the look of the names, or the corner's word."""
-    sides = [
-        pl.Series(side.index.tolist(), dtype=pl.String) for side in (matrix.rows, matrix.columns)
-    ]
+    sides = [strings(side.index) for side in (matrix.rows, matrix.columns)]
     if metadata is not None:
         down, across = ((key_of(metadata, names)[1] >= 0).mean() for names in sides)
         if max(down, across) > 3 * min(down, across):

@@ -2,8 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -14,27 +13,17 @@ import polars as pl
 from scipy import sparse
 
 from cellstory.data import metadata as tables
-from cellstory.data.formats import containers, tenx
-from cellstory.data.formats.text_matrix import TextMatrix, read_text_matrix
+from cellstory.data.columns import strings
+from cellstory.data.formats.choice import naming, read_file
+from cellstory.data.formats.text_matrix import TextMatrix
 from cellstory.data.gene_names import GENOME_PREFIX, genes_only
 from cellstory.data.joining import join_files
+from cellstory.data.notes import add_notes
 from cellstory.data.orientation import genes_in_rows
 from cellstory.errors import InputError
 from cellstory.files import PathLike
 
 Metadata: TypeAlias = PathLike | pd.DataFrame | pl.DataFrame
-
-_FROM_R = (
-    "it is an R object, which only R can open. In R, export from Seurat with "
-    "DropletUtils::write10xCounts('cells', GetAssayData(object, layer = 'counts')) and "
-    "write.csv(object[[]], 'cells.csv'); then read the folder 'cells' with metadata 'cells.csv'"
-)
-_REFUSED = {
-    **dict.fromkeys((".rds", ".rda", ".rdata", ".robj", ".qs", ".h5seurat"), _FROM_R),
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "it is a workbook. Save the sheet as CSV"),
-    ".h5mu": "it holds several modalities. Give mudata.read_h5mu(path)['rna'] as the cells",
-    **dict.fromkeys((".zip", ".tar", ".tgz"), "it is an archive. Unpack it first"),
-}
 
 
 def read(
@@ -70,23 +59,28 @@ def read(
             f"read takes a path, not {type(path).__name__}. "
             'Give several files with their times, as in {"day3.csv": 3, "day5.csv": 5}.'
         )
+    if not isinstance(metadata, str | os.PathLike | pd.DataFrame | pl.DataFrame | None):
+        raise InputError(f"metadata is a file or a data frame, not {type(metadata).__name__}.")
     with warnings.catch_warnings():
         # Repeated names and old layouts are handled here, so anndata's advice does not apply.
         warnings.filterwarnings("ignore", "(Variable|Observation) names are not unique")
         warnings.filterwarnings("ignore", category=anndata.OldFormatWarning)
         warnings.filterwarnings("ignore", "Moving element from", FutureWarning)
         if isinstance(path, Mapping):
-            if not path or not all(isinstance(file, str | Path) for file in path):
+            if not path or not all(isinstance(file, str | os.PathLike) for file in path):
                 raise InputError('A mapping leads from file to time, as in {"day3.csv": 3}.')
-            files = [Path(file).expanduser() for file in path]
-            parts = {file: _read_one(file, metadata, genes, backed=False)[0] for file in files}
-            cells, table = join_files(parts, list(path.values())), None
+            times = {Path(file).expanduser(): time for file, time in path.items()}
+            parts = {file: _read_one(file, metadata, genes, backed=False)[0] for file in times}
+            cells, table = join_files(parts), None
         else:
             cells, table = _read_one(Path(path).expanduser(), metadata, genes, backed)
         if metadata is not None:
             table = _table(metadata, set(cells.obs_names)) if table is None else table
-            cells.obs, notes = tables.join(cells.obs, table)
-            _note(cells, notes)
+            tables.join(cells, table)
+        if isinstance(path, Mapping):  # last, so that no other column takes the place of `time`
+            origins = pd.DataFrame({"time": list(times.values()), "file": list(map(str, times))})
+            sizes = [part.n_obs for part in parts.values()]
+            tables.add_columns(cells, origins.loc[origins.index.repeat(sizes)])
     return cells
 
 
@@ -94,63 +88,21 @@ def _read_one(
     path: Path, metadata: Metadata | None, genes: str | None, backed: bool
 ) -> tuple[anndata.AnnData, pd.DataFrame | None]:
     """The cells of one file, and the metadata if reading them took it."""
-    ending, table = _ending(path), None
-    with _naming(path):
-        if ending == ".zarr" or (path / "zarr.json").exists() or (path / ".zgroup").exists():
-            found = containers.read_zarr(path, backed)
-        elif path.is_dir() or ending == ".mtx":
-            found = tenx.read_folder(path)
-        elif ending == ".h5ad" or (ending in (".h5", ".hdf5") and containers.is_anndata(path)):
-            found = containers.read_h5ad(path, backed)
-        elif ending == ".loom":
-            found = containers.read_loom(path)
-        elif ending in (".h5", ".hdf5"):
-            found = tenx.read_h5(path)
-        else:
-            found = read_text_matrix(path)
+    found, table = read_file(path, backed), None
     if isinstance(found, TextMatrix):
         if metadata is not None:
             table = _table(metadata, {*found.rows.index, *found.columns.index})
-        with _naming(path):
+        with naming(path):
             found = _from_text(found, genes == "rows" if genes else genes_in_rows(found, table))
-    in_memory = (
-        sparse.issparse(found.X) or isinstance(found.X, np.ndarray) if not found.isbacked else False
-    )
+    in_memory = not found.isbacked and (sparse.issparse(found.X) or isinstance(found.X, np.ndarray))
     return _genes_only(found) if in_memory and found.n_vars else found, table
-
-
-def _ending(path: Path) -> str:
-    name = path.with_suffix("") if path.suffix.lower() in (".gz", ".bz2", ".xz") else path
-    return name.suffix.lower()
-
-
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Turn whatever a reader raises into one message that names the file."""
-    if not path.exists():
-        raise InputError(f"There is no file {path}.")
-    try:
-        if reason := _REFUSED.get(_ending(path)):
-            raise InputError(reason)
-        if _ending(path) in (".h5ad", ".h5", ".loom") and _ending(path) != path.suffix.lower():
-            raise InputError("it is compressed. Unpack it first")
-        yield
-    except InputError as error:
-        raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # each library has its own errors for a damaged file
-        raise InputError(
-            f"Cannot read {path}: it is damaged, cut short or not what its name says "
-            f"({type(error).__name__}: {str(error)[:200]})."
-        ) from error
 
 
 def _table(metadata: Metadata, names: set[str]) -> pd.DataFrame:
     if isinstance(metadata, pd.DataFrame | pl.DataFrame):
         return tables.as_frame(metadata)
     path = Path(metadata).expanduser()
-    with _naming(path):
+    with naming(path):
         return tables.read_metadata(path, names)
 
 
@@ -158,20 +110,17 @@ def _from_text(matrix: TextMatrix, transposed: bool) -> anndata.AnnData:
     cells, var = (matrix.columns, matrix.rows) if transposed else (matrix.rows, matrix.columns)
     described = {name: tables.typed(values).values for name, values in cells.items()}
     values = sparse.csr_matrix(matrix.values.T if transposed else matrix.values)
-    return anndata.AnnData(values, pd.DataFrame(described, index=cells.index), var)
+    made = anndata.AnnData(values, pd.DataFrame(described, index=cells.index), var)
+    add_notes(made, matrix.notes)
+    return made
 
 
 def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:
     keep, notes = genes_only(cells.var, np.nan_to_num(np.asarray(cells.X.sum(axis=0)).ravel()))
     if not keep.all():
         cells = cells[:, keep].copy()
-    names = pl.Series(cells.var_names.astype(str).tolist(), dtype=pl.String)
+    names = strings(cells.var_names)
     if names.str.contains(GENOME_PREFIX).any():
         cells.var_names = names.str.replace(GENOME_PREFIX, "").to_list()
-    _note(cells, notes)
+    add_notes(cells, notes)
     return cells
-
-
-def _note(cells: anndata.AnnData, notes: list[str]) -> None:
-    if notes:
-        cells.uns["cellstory_notes"] = [*cells.uns.get("cellstory_notes", ()), *notes]

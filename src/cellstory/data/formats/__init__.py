@@ -1,1 +1,1 @@
-"""One reader per kind of file. `cellstory.data.reading` chooses among them."""
+"""One reader per kind of file, and `choice`, which picks among them."""

@@ -38,9 +38,12 @@ class Table:
     indent: int  # empty columns to the left of the table
 
 
-def open_table(path: Path, is_row: Callable[[list[str]], bool]) -> Table:
-    """Find the table in a file. `is_row` tells a row of data from a header, where it can."""
-    lines = _lines(path)
+def open_table(path: Path, is_row: Callable[[list[str]], bool], *, words: bool = False) -> Table:
+    """Find the table in a file. `is_row` tells a row of data from a header, where it can.
+
+    With `words`, any line may hold accents, so all of the file shows its encoding.
+    """
+    lines = _lines(path, -1 if words else _PIECE)
     head = list(islice(lines, _HEAD_LINES))
     if len(head) < 2:
         raise InputError("it is empty" if not head else "it has a single line, and so no table")
@@ -76,12 +79,12 @@ def split(text: str, separator: str) -> list[str]:
     return fields
 
 
-def _lines(path: Path) -> Iterator[Line]:
-    """The lines that hold anything."""
+def _lines(path: Path, sampled: int) -> Iterator[Line]:
+    """The lines that hold anything, in the encoding of the first `sampled` bytes."""
     with path.open("rb") as file:
         opener = _OPENERS.get(file.read(3), open)
     with opener(path, "rb") as file:
-        start = UnicodeDammit(file.read(_PIECE), user_encodings=["utf-8", "windows-1252"])
+        start = UnicodeDammit(file.read(sampled) or b"\n", user_encodings=["utf-8", "windows-1252"])
     if "\0" in (start.unicode_markup or ""):
         raise InputError("it is not text, and its name does not say what kind of file it is")
     with opener(path, "rt", encoding=start.original_encoding) as file:

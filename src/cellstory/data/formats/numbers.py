@@ -9,8 +9,8 @@ _OTHER = {",": ".", ".": ","}
 
 def read_numbers(texts: pl.Series) -> pl.Series:
     """Texts that share one notation as Float64, with null for what is no number."""
-    texts = texts.str.replace_all(r"[\s\"]|^'", "").str.replace("\N{MINUS SIGN}", "-")
-    texts = texts.str.replace_all(r"['\u2019](\d{3})", "${1}")
+    texts = texts.str.replace_all(r"^[\s\"']+|[\s\"]+$", "").str.replace("\N{MINUS SIGN}", "-")
+    texts = texts.str.replace_all(r"[\s'\u2019](\d{3})\b", "${1}")
     decimal = _decimal_mark(texts)
     thousands = _OTHER[decimal]
     grouped = texts.str.contains(rf"{_grouped(thousands)}([{decimal}]\d+)?$")

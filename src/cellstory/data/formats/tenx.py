@@ -11,10 +11,11 @@ import polars as pl
 from scipy import io, sparse
 
 from cellstory.data.gene_names import GENOME_PREFIX
+from cellstory.data.notes import add_notes
 from cellstory.errors import InputError, examples
 
 _MATRICES = ("*.mtx", "*.mtx.gz")
-_HEADING = r"(?i)^\"?(x|V1|id|(barcode|cell|gene|feature)s?([_ .]?(id|name|symbol)s?)?)\"?$"
+_HEADING = r"(?i)(x|V1|id|(barcode|cell|gene|feature)s?([_ .]?(id|name|symbol)s?)?)"
 
 
 def read_folder(path: Path) -> anndata.AnnData:
@@ -38,7 +39,9 @@ def read_folder(path: Path) -> anndata.AnnData:
     var = pd.DataFrame({"gene_ids": ids}, index=others[0] if others else ids)
     if len(others) > 1:
         var["feature_types"] = others[1]
-    return anndata.AnnData(values, obs=pd.DataFrame(index=barcodes.to_series().to_list()), var=var)
+    numbered = barcodes.width > 1 and barcodes[:, 0].str.contains(r"^\d+$").all()
+    obs = pd.DataFrame(index=barcodes[:, int(numbered)].to_list())
+    return anndata.AnnData(values, obs=obs, var=var)
 
 
 def read_h5(path: Path) -> anndata.AnnData:
@@ -59,7 +62,7 @@ def read_h5(path: Path) -> anndata.AnnData:
             genome = max(known or groups, key=lambda name: file[name]["data"][:].sum())
     cells = scanpy.read_10x_h5(path, genome=genome, gex_only=False)
     if genome is not None:
-        cells.uns["cellstory_notes"] = [f"Of the genomes {examples(groups)}, {genome} was read."]
+        add_notes(cells, [f"Of the genomes {examples(groups)}, {genome} was read."])
     return cells
 
 
@@ -81,13 +84,12 @@ def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
     for name in names:
         for ending in (".tsv.gz", ".tsv", ".txt.gz", ".txt"):
             if (path := matrix.with_name(prefix + name + ending)).exists():
-                listed = pl.read_csv(
-                    path,
-                    separator="\t",
-                    has_header=False,
-                    infer_schema=False,
-                    quote_char=None,
-                    glob=False,
-                )
-                return listed[1:] if re.match(_HEADING, listed[0, 0] or "") else listed
+                return _listed(path)
     raise InputError(f"there is no {prefix}{names[0]}.tsv or .tsv.gz beside {matrix.name}")
+
+
+def _listed(path: Path) -> pl.DataFrame:
+    """A list of barcodes or features, less empty lines and the heading that R or pandas add."""
+    listed = pl.read_csv(path, separator="\t", has_header=False, infer_schema=False, glob=False)
+    listed = listed.filter(pl.any_horizontal(pl.all().is_not_null()))
+    return listed[1:] if re.fullmatch(_HEADING, listed[0, 0] or "x") else listed

@@ -9,7 +9,13 @@ from anndata import AnnData
 
 from cellstory.data.joining import join_files
 from cellstory.data.sets.layout import unexpected
-from cellstory.errors import examples
+from cellstory.errors import InputError, examples
+
+
+def check_sample(cells_per_type: int | None) -> None:
+    """Refuse a sample of no cells, before anything is downloaded."""
+    if cells_per_type is not None and cells_per_type < 1:
+        raise InputError(f"cells_per_type must be 1 or more, not {cells_per_type}.")
 
 
 def taken(cells: AnnData, rows: np.ndarray) -> AnnData:
@@ -40,8 +46,8 @@ def described(cells: AnnData, obs: pd.DataFrame, path: Path) -> AnnData:
 
 def joined(parts: list[AnnData]) -> AnnData:
     """The cells of all parts. A gene that a part lacks has no counts there."""
-    # As `read` joins a user's files, less what it notes of each file and its time point.
-    cells = join_files({Path(str(at)): part for at, part in enumerate(parts)}, [None] * len(parts))
+    # As `read` joins a user's files, less what it notes of each file.
+    cells = join_files({Path(str(at)): part for at, part in enumerate(parts)})
     cells.obs = pd.concat(part.obs for part in parts).set_axis(cells.obs_names).astype("category")
     cells.uns.clear()
     return cells

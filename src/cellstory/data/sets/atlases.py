@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 from anndata import AnnData
 
+from cellstory.data.columns import one_or_many
 from cellstory.data.reading import read
-from cellstory.data.sets.assembly import joined, rows_in
+from cellstory.data.sets.assembly import check_sample, joined, rows_in
 from cellstory.data.sets.download import Remote, fetch
 from cellstory.data.sets.layout import table, unexpected, unzipped, zipped_names
 from cellstory.data.sets.vocabulary import broad_types
@@ -33,6 +34,7 @@ def mouse_cell_atlas(
     `batch`. `tissues` and `cells_per_type` (a seeded sample of each broad type) choose the cells
     that are kept of each file, and so bound the memory.
     """
+    check_sample(cells_per_type)
     archive, metadata = fetch(MCA_COUNTS, MCA_CELLS)
     columns = {"Cell.name": "cell", "Annotation": "cell_type", "Tissue": "tissue", "Batch": "batch"}
     obs = table(metadata, columns)
@@ -56,6 +58,7 @@ def tabula_muris(
     UMI counts. obs and options are those of `mouse_cell_atlas`, with `mouse` too. Four channels
     were published with their empty droplets, which have no annotation and so are left out.
     """
+    check_sample(cells_per_type)
     archive, metadata = fetch(TABULA_COUNTS, TABULA_CELLS)
     columns = {
         "cell": "cell",
@@ -91,7 +94,7 @@ def _chosen(
     obs = obs.dropna(subset=["cell", "cell_type"]).drop_duplicates("cell").set_index("cell")
     obs["broad_type"] = broad_types(obs["cell_type"])
     if tissues is not None:
-        tissues = [tissues] if isinstance(tissues, str) else list(tissues)
+        tissues = one_or_many(tissues)
         known = sorted(obs["tissue"].dropna().unique())
         if absent := [tissue for tissue in tissues if tissue not in known]:
             raise InputError(
@@ -99,8 +102,6 @@ def _chosen(
             )
         obs = obs[obs["tissue"].isin(tissues)]
     if cells_per_type is not None:
-        if cells_per_type < 1:
-            raise InputError(f"cells_per_type must be 1 or more, not {cells_per_type}.")
         shuffled = obs.sample(frac=1, random_state=seed)
         obs = shuffled.groupby("broad_type", dropna=False, observed=True).head(cells_per_type)
     return obs

@@ -5,9 +5,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from cellstory.data.embedding import sample_rows
 from cellstory.data.formats.text_matrix import read_text_matrix
 from cellstory.data.reading import read
-from cellstory.data.sets.assembly import joined, taken
+from cellstory.data.sets.assembly import check_sample, joined, taken
 from cellstory.data.sets.download import Remote, fetch
 from cellstory.data.sets.layout import opening, unexpected, untarred
 from cellstory.errors import InputError
@@ -59,15 +60,14 @@ def sorted_pbmc(*, cells_per_type: int | None = 900, seed: int = 0) -> AnnData:
     UMI counts, downloaded once. obs: `cell_type`, the sorted population. The default sample of
     9,000 cells is the size of the SuperCT paper's; `cells_per_type=None` keeps every cell.
     """
-    if cells_per_type is not None and cells_per_type < 1:
-        raise InputError(f"cells_per_type must be 1 or more, not {cells_per_type}.")
+    check_sample(cells_per_type)
     # Fetched together, so that a failure lists every file that is still needed.
     fetch(*(TENX[name] for name in SORTED_TYPES))
     random = np.random.default_rng(seed)
     parts = []
     for name in progress(SORTED_TYPES, what="Reading sorted blood cells"):
         part = tenx(name)
-        part = taken(part, np.sort(random.permutation(part.n_obs)[:cells_per_type]))
+        part = taken(part, sample_rows(part.n_obs, cells_per_type or part.n_obs, random))
         part.obs_names = f"{name}_" + part.obs_names
         part.obs["cell_type"] = SORTED_TYPES[name]
         parts.append(part)

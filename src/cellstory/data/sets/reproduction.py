@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from cellstory.data.published import published
+from cellstory.data.sets.published import published
 
 # The cells of each time point tell the paper's data from any other, whatever its file is called.
 _HUMAN: dict[float, int] = {3: 81, 4: 190, 5: 377, 6: 415, 7: 466}
