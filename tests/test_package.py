@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -16,3 +18,9 @@ def test_importing_loads_nothing_heavy():
 @pytest.mark.parametrize("name", cs.__all__)
 def test_every_public_name_is_documented(name):
     assert getattr(cs, name).__doc__
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"`(?:cs\.)?(\w+)", page))
+    assert {*cs.__all__, *cs.plot.__all__, *cs.show.__all__, *cs.datasets.__all__} <= listed
