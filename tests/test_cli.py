@@ -137,14 +137,13 @@ def test_k_reaches_the_notebook(run, inputs, monkeypatch, k, value):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("report embryos.h5ad --time day", "no column 'day'"),
-        ("report embryos.h5ad --time stage --sample embrio", "Did you mean 'embryo'?"),
+        ("report embryos.h5ad --time stage --audit embrio", "Did you mean 'embryo'?"),
         ("report embryos.h5ad --time once", "only one time point"),
         ("report embryos.h5ad --time stage --k many", "--k takes"),
         ("report embryos.h5ad --time stage --out report.pdf", "must end in .html"),
         ("report embryos.h5ad --time stage --out cut.h5ad/x.html", "not a folder"),
         ("report embryos.h5ad blood.h5ad --at E3", "Give one for each"),
-        ("report cut.h5ad", "Cannot read cut.h5ad"),
+        ("report cut.h5ad --audit batch", "Cannot read cut.h5ad"),
         ("report absent.csv", "no file absent.csv"),
         ("report seurat.rds", "export from Seurat"),
         ("train blood.h5ad --label type", "no column 'type'"),

@@ -47,8 +47,6 @@ def _options(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Whatever stops it becomes one message and the exit status 1."""
-    # jsonschema, which nbformat imports, would spend a second or two on this optional grammar.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     # Leaving by an exception, as Ctrl-C does, removes unfinished files and stops the kernel.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -1,5 +1,6 @@
 """`cellstory train`, `cellstory predict` and `cellstory atlas`."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import cellstory as cs
 from cellstory.cli import options
 from cellstory.cli.reports import publish
 from cellstory.errors import InputError, examples
-from cellstory.files import write_table
+from cellstory.files import atomic, write_table
 
 
 def train(
@@ -91,33 +92,29 @@ def predict(
     pages = [report, *options.beside(report)] if report else []
     options.check_paths([*files, metadata, model], [out, *pages])
 
-    classifier = cs.load(model)
-    data = options.source(files)
-    cells = cs.read(data, metadata, genes=genes, backed=True)
-    if truth:
-        from cellstory.data.columns import column
-
-        column(cells.obs, truth)
-    calls = classifier.predict(cells, layer=layer, threshold=threshold)
-    if out.suffix.lower() == ".csv":
-        write_table(calls.cells, out)
-    else:
-        from cellstory.cli.annotated import write_annotated
-
-        calls.annotate(cells)
-        write_annotated(cells, out, files[0].expanduser() if len(files) == 1 else None)
+    options.check_columns(files, metadata, [truth] if truth else [])
+    data, as_table = options.source(files), out.suffix.lower() == ".csv"
 
     if report:
-        given = {
-            "metadata": metadata,
-            "genes": genes,
-            "layer": layer,
-            "truth": truth,
-            "threshold": threshold,
-        }
-        publish("reports/cell_types", report, {"data": data, "model": model, **given})
+        reading = {"data": data, "metadata": metadata, "genes": genes, "layer": layer}
+        calling = {"model": model, "truth": truth, "threshold": threshold}
+        typer.echo(publish("reports/cell_types", report, reading | calling))
+    if report and as_table:  # the report has written the same table
+        with atomic(out) as draft:
+            shutil.copyfile(options.beside(report)[1].expanduser(), draft)
     else:
-        typer.echo(calls.narrative)
+        classifier = cs.load(model)
+        cells = cs.read(data, metadata, genes=genes, backed=True)
+        calls = classifier.predict(cells, layer=layer, threshold=threshold)
+        if as_table:
+            write_table(calls.cells, out)
+        else:
+            from cellstory.cli.annotated import write_annotated
+
+            calls.annotate(cells)
+            write_annotated(cells, out, files[0].expanduser() if len(files) == 1 else None)
+        if not report:
+            typer.echo(calls.narrative)
     typer.echo(f"Wrote {out}.")
 
 

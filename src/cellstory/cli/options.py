@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+import cellstory as cs
 from cellstory.errors import InputError
 from cellstory.files import refuse_overwrite
 
@@ -65,6 +66,16 @@ def require_ending(path: Path, option: str, *endings: str) -> None:
     """Refuse an output whose name promises another kind of file."""
     if path.suffix.lower() not in endings:
         raise InputError(f"{option} must end in {' or '.join(endings)}, but is {path}.")
+
+
+def check_columns(files: list[Path], metadata: Path | None, names: list[str]) -> None:
+    """Refuse columns that a report would miss only after its work, if no matrix need be read."""
+    if names and len(files) == 1 and files[0].suffix in (".h5ad", ".zarr"):
+        from cellstory.data.columns import column
+
+        obs = cs.read(files[0], metadata, backed=True).obs
+        for name in names:
+            column(obs, name)
 
 
 def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-import cellstory as cs
 from cellstory.cli import options
 from cellstory.errors import InputError
 
@@ -95,16 +94,8 @@ def report(
     }
     if k is not None:
         parameters["k"] = _clusters(k)
-    # Their columns can be had without the matrix, so a mistake need not wait for a kernel.
-    if len(files) == 1 and files[0].suffix in (".h5ad", ".zarr"):
-        from cellstory.data.columns import column
-        from cellstory.data.time import time_points
-
-        obs = cs.read(parameters["data"], metadata, backed=True).obs
-        time_points(obs, time, options.items(order))
-        for name in filter(None, [sample, *parameters["audit"]]):
-            column(obs, name)
-    publish("reports/time_course", out, parameters)
+    options.check_columns(files, metadata, parameters["audit"])
+    typer.echo(publish("reports/time_course", out, parameters))
 
 
 def demo(
@@ -114,18 +105,24 @@ def demo(
 
     One follows lineages in mouse embryos, the other names blood cells. No network is needed.
     """
-    for name, file, about in _DEMOS:
-        options.check_paths([], [out / file, *options.beside(out / file)])
-        publish(name, out / file, {"about": about})
+    from multiprocessing.pool import ThreadPool
+
+    jobs = [(name, out / file, {"about": about}) for name, file, about in _DEMOS]
+    for _, page, _ in jobs:
+        options.check_paths([], [page, *options.beside(page)])
+    # Each kernel spends much of its time on one core. Ctrl-C does not wait for this pool's threads.
+    with ThreadPool(len(jobs)) as pool:
+        for told in pool.imap(lambda job: publish(*job), jobs):
+            typer.echo(told)
 
 
-def publish(name: str, page: Path, parameters: dict[str, Any]) -> None:
-    """Write a shipped report, then print its conclusion and its files."""
+def publish(name: str, page: Path, parameters: dict[str, Any]) -> str:
+    """Write a shipped report. Returns its conclusion and its files, for the user to read."""
     from cellstory.report import write
 
     table = options.beside(page)[1]
     written = write(name, page, {"table": table} | parameters)
-    typer.echo(f"{written.conclusion}\n\nWrote {page}, with {written.notebook} and {table}.\n")
+    return f"{written.conclusion}\n\nWrote {page}, with {written.notebook} and {table}.\n"
 
 
 def _clusters(text: str) -> Any:

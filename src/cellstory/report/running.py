@@ -1,6 +1,7 @@
 """Running a notebook through papermill, in the interpreter that called."""
 
 import json
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,14 +14,17 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from cellstory.errors import InputError
+from cellstory.progress import ON_STDERR
 from cellstory.report import library
 
 _KERNEL_OPTIONS = (
-    # jsonschema, which Altair imports, would spend a second or two on this optional grammar.
-    "--IPKernelApp.exec_lines=__import__('sys').modules['rfc3987_syntax'] = None",
+    "--IPKernelApp.exec_lines=__import__('cellstory.views.grammar')",
+    f"--IPKernelApp.exec_lines=__import__('os').environ['{ON_STDERR}'] = '1'",
     # An interrupted kernel would log tracebacks of its own to the user's terminal.
     "--IPKernelApp.log_level=CRITICAL",
 )
+# What tqdm writes: a line that it goes back over, and the moves to and from a second bar.
+_BAR = re.compile(r"(\r[^\r\n]*+|\n|\x1b\[A)++")
 
 
 class NotebookError(RuntimeError):
@@ -47,7 +51,7 @@ def execute(path: Path, parameters: Mapping[str, Any] | None = None) -> Notebook
     try:
         # papermill expands {braces} in paths and fetches those that look like addresses,
         # so it is given the notebook itself and no path.
-        return papermill.execute_notebook(
+        executed = papermill.execute_notebook(
             notebook,
             None,
             values,
@@ -69,3 +73,11 @@ def execute(path: Path, parameters: Mapping[str, Any] | None = None) -> Notebook
         raise NotebookError(
             f"The process that ran the notebook {path.stem} died, most likely for lack of memory."
         ) from error
+    for cell in executed.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if not _is_bar(output)]
+    return executed
+
+
+def _is_bar(output: NotebookNode) -> bool:
+    return output.get("name") == "stderr" and bool(_BAR.fullmatch(output.text))

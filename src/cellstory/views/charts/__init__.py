@@ -1,1 +1,3 @@
-"""Altair charts of results. `cellstory.plot` lists them."""
+"""Altair charts of results."""
+
+import cellstory.views.grammar  # noqa: F401 (before Altair)

@@ -12,7 +12,15 @@ from cellstory.data.embedding import embed
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.palette import colours
 from cellstory.views.charts.figure import INK, RULE, Figure, figure
-from cellstory.views.charts.parts import POINTS, base, coloured, dot_size, plane_axes, records, thinned
+from cellstory.views.charts.parts import (
+    POINTS,
+    base,
+    coloured,
+    dot_size,
+    plane_axes,
+    records,
+    thinned,
+)
 
 if TYPE_CHECKING:
     from cellstory.classifier.pseudotime import Pseudotime

@@ -117,7 +117,7 @@ class Explorer(anywidget.AnyWidget):
 
     def _all_views(self) -> dict[str, View]:
         def chart() -> "Figure":
-            from cellstory.views.widgets.genes_chart import selection_genes
+            from cellstory.views.charts.selection import selection_genes
 
             return selection_genes(*self._selection_genes())
 
