@@ -52,19 +52,21 @@ def test_the_sparse_layer_learns_as_dense_keras_does_and_arrays_predict_alike(mo
     random, recipe = np.random.default_rng(0), replace(RECIPES["paper"], dropout=0.0)
     start = [network.fresh(50, 8, random), network.fresh(8, 3, random)]
     features = sparse.csr_array((random.random((32, 50)) < 0.2).astype(np.float32))
-    targets, ones = np.eye(3, dtype=np.float32)[np.arange(32) % 3], np.ones(3, np.float32)
+    targets = np.eye(3, dtype=np.float32)[np.arange(32) % 3]
+    parts = [random.permutation(32)[:16] for _ in range(40)]
+    batches = [network.Batch(features[rows], 0 * targets[rows], targets[rows]) for rows in parts]
     learned = []
     for use_sparse in (backend.ON_JAX_CPU, False):
         monkeypatch.setattr(network, "ON_JAX_CPU", use_sparse)
         fitted = network.Network(start, recipe, 0)
-        for _ in range(5):
-            fitted.step(features, targets, 0 * targets, ones)
+        fitted.learn(batches[:1], 1)
+        fitted.learn(batches[1:], 39)
         learned.append(fitted.layers[0][0])
     assert np.abs(learned[0] - start[0][0]).max() > 1e-3
     np.testing.assert_allclose(*learned, atol=1e-5)
     arrays = Weights(np.arange(50), np.zeros(50, np.float32), fitted.layers)
     logits = arrays.logits(features, np.ones(50, bool))
-    np.testing.assert_allclose(logits, fitted.logits(features), atol=1e-5)
+    np.testing.assert_allclose(logits, fitted._model((features.toarray(), 0 * targets)), atol=1e-5)
 
 
 def test_expand_adds_inputs_and_leaves_the_old_weights(model):

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cellstory.classifier.examples import Examples
-from cellstory.classifier.network import Network, fresh
+from cellstory.classifier.network import Batch, Network, fresh
 from cellstory.classifier.recipes import Recipe
 from cellstory.classifier.weights import Layer, Weights, softmax
 from cellstory.progress import progress
@@ -55,11 +55,7 @@ class Course:
         ]
         # Batches of one height compile once; rows beyond the cells are empty and weigh nothing.
         height = max(map(len, batches))
-        for rows in map(np.sort, batches):
-            features = self._features(rows)
-            features.resize(height, features.shape[1])
-            targets = np.pad(self.targets[self.types[rows]], ((0, height - len(rows)), (0, 0)))
-            self.network.step(features, targets, 0 * targets, np.ones(1, np.float32))
+        self.network.learn((self._batch(np.sort(rows), height) for rows in batches), len(batches))
         return len(batches)
 
     def loss(self, weights: Weights) -> float:
@@ -69,6 +65,12 @@ class Course:
             chances = softmax(weights.logits(self._features(rows), weights.centre == 0))
             total -= (self.targets[self.types[rows]] * np.log(chances + 1e-7)).sum()
         return total / len(self.validation)
+
+    def _batch(self, rows: np.ndarray, height: int) -> Batch:
+        features = self._features(rows)
+        features.resize(height, features.shape[1])
+        targets = np.pad(self.targets[self.types[rows]], ((0, height - len(rows)), (0, 0)))
+        return Batch(features, 0 * targets, targets)
 
     def _features(self, rows: np.ndarray) -> sparse.csr_array:
         """The presence of genes in these cells, whose rows rise."""

@@ -107,6 +107,27 @@ def product(
 
 
 @_compiled
+def add_scaled(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, scale: np.ndarray, out: np.ndarray
+) -> None:
+    """Add values times their column's scale to dense rows, which lack the columns of scale 0."""
+    places = np.maximum(np.cumsum(scale > 0) - 1, 0).astype(np.uint32)
+    for row in range(len(out)):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            column = np.uint32(columns[at])
+            out[row, places[column]] += values[at] * scale[column]
+
+
+@_compiled
+def blend(table: np.ndarray, rows: np.ndarray, towards: np.ndarray, way: np.ndarray) -> None:
+    """Move each of these rows of a dense table a share of the way to another row."""
+    for at in range(len(rows)):
+        own, other = table[rows[at]], table[towards[at]]
+        for column in range(len(own)):
+            own[column] += way[at] * (other[column] - own[column])
+
+
+@_compiled
 def excess(
     starts: np.ndarray,
     columns: np.ndarray,

@@ -86,7 +86,7 @@ class Model:
         """A new model that has also learned from these cells of its own types."""
         from cellstory.classifier.training import learn
 
-        return learn("refine", self, cells, label, self.recipe, layer, unknown, seed)
+        return learn("refine", self, cells, label, layer, unknown, seed)
 
     def expand(
         self,
@@ -100,7 +100,7 @@ class Model:
         """A new model that also knows the new types among these cells."""
         from cellstory.classifier.training import learn
 
-        return learn("expand", self, cells, label, self.recipe, layer, unknown, seed)
+        return learn("expand", self, cells, label, layer, unknown, seed)
 
     def signatures(self, n: int = 50) -> pl.DataFrame:
         """The `n` genes whose presence says most about each type: type, gene, gain and shares."""

@@ -1,7 +1,7 @@
 """The Keras network. This is the only place where weights are fitted."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,14 +10,23 @@ from cellstory.classifier.backend import ON_JAX_CPU, keras
 from cellstory.classifier.recipes import Recipe
 from cellstory.classifier.weights import Layer
 
-Features: TypeAlias = np.ndarray | sparse.csr_array
+
+class Batch(NamedTuple):
+    """(cells, inputs) features, and (cells, types) offsets and targets.
+
+    A row of the targets sums to that cell's weight.
+    """
+
+    features: np.ndarray | sparse.csr_array
+    offset: np.ndarray
+    targets: np.ndarray
 
 
 class Network:
-    """Dense layers that start at `layers`; their logits are `offset + free * output`.
+    """Dense layers that start at `layers`; the logits are their output plus a batch's offset.
 
     With an earlier model's logits as the offset, the network learns a correction to that model,
-    weight decay pulls it towards that model, and a type that is not free keeps its weights.
+    and weight decay pulls it towards that model. The first `fixed` types get no correction.
     With `steps`, the learning rate falls to zero over that many batches.
     """
 
@@ -28,11 +37,12 @@ class Network:
         seed: int,
         *,
         steps: int | None = None,
+        fixed: int = 0,
         freeze_first: bool = False,
     ) -> None:
         self._sparse = recipe.binary and ON_JAX_CPU
         features, types = layers[0][0].shape[0], len(layers[-1][1])
-        inputs = [keras.Input((n,)) for n in (1 if self._sparse else features, types, types)]
+        inputs = [keras.Input((n,)) for n in (1 if self._sparse else features, fixed + types)]
         values, self._dense = inputs[0], []
         for depth, (_, bias) in enumerate(layers):
             hidden = depth < len(layers) - 1
@@ -53,7 +63,9 @@ class Network:
             values = self._dense[-1](values)
             if hidden:
                 values = keras.layers.Dropout(recipe.dropout, seed=(seed + depth) % 2**31)(values)
-        self._model = keras.Model(inputs, inputs[1] + inputs[2] * values)
+        self._model = keras.Model(
+            tuple(inputs), inputs[1] + keras.ops.pad(values, ((0, 0), (fixed, 0)))
+        )
         for dense, layer in zip(self._dense, layers, strict=True):
             dense.set_weights(layer)
         rate = recipe.learning_rate
@@ -68,22 +80,16 @@ class Network:
         """A copy of the weights as they are now."""
         return tuple((np.array(dense.kernel), np.array(dense.bias)) for dense in self._dense)
 
-    def step(
-        self, features: Features, targets: np.ndarray, offset: np.ndarray, free: np.ndarray
-    ) -> None:
-        """Learn from one batch. A row of (cells, types) targets sums to that cell's weight."""
-        inputs = [self._given(features), offset, np.broadcast_to(free, offset.shape)]
-        self._model.train_on_batch(inputs, targets)
+    def learn(self, batches: Iterable[Batch], count: int) -> None:
+        """Take a step for each of `count` batches. Each is made while the one before is learned."""
+        given = (
+            ((self._given(features), offset), targets) for features, offset, targets in batches
+        )
+        self._model.fit(given, steps_per_epoch=count, shuffle=False, verbose=0)
 
-    def logits(self, features: Features) -> np.ndarray:
-        """(cells, types) outputs, without dropout."""
-        ones = np.ones((features.shape[0], self._dense[-1].units), np.float32)
-        return self._model.predict_on_batch([self._given(features), 0 * ones, ones])
-
-    def _given(self, features: Features) -> np.ndarray:
+    def _given(self, features: np.ndarray | sparse.csr_array) -> np.ndarray:
         if self._sparse:
-            self._dense[0].batch = features
-            return np.zeros((features.shape[0], 1), np.float32)
+            return self._dense[0].ticket(features)
         return features if isinstance(features, np.ndarray) else features.toarray()
 
 

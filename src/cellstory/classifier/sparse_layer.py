@@ -1,5 +1,7 @@
 """A dense layer for sparse input on the CPU, where it needs a twentieth of the arithmetic."""
 
+from collections import deque
+from itertools import count
 from typing import Any
 
 import jax
@@ -12,7 +14,7 @@ from cellstory.classifier.backend import keras
 
 
 class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
-    """Reads a batch from `batch`; its Keras input only says how many rows that has.
+    """Keras cannot hand a layer sparse rows, so its input is their `ticket`.
 
     XLA's own sparse product copies a row of weights for every stored value.
     """
@@ -20,7 +22,19 @@ class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
     def __init__(self, units: int, features: int, **options: Any) -> None:
         super().__init__(units, **options)
         self.features = features
-        self.batch = sparse.csr_array((0, features), dtype=np.float32)
+        self._waiting: deque[tuple[int, sparse.csr_array]] = deque()
+        self._numbers = count()
+
+    def ticket(self, batch: sparse.csr_array) -> np.ndarray:
+        """The (rows, 1) input that stands for this batch. Tickets are used in their order."""
+        number = next(self._numbers) % 2**24  # exact as a float32
+        self._waiting.append((number, batch))
+        return np.full((batch.shape[0], 1), number, np.float32)
+
+    def _batch(self, ticket: np.ndarray) -> sparse.csr_array:
+        while self._waiting[0][0] != ticket[0, 0]:
+            self._waiting.popleft()
+        return self._waiting[0][1]
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         super().build((None, self.features))
@@ -28,8 +42,9 @@ class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
 
     def call(self, rows: Any, training: bool | None = None) -> Any:
         def multiply(dense: Any, transposed: bool) -> Any:
-            def fill(_context: Any, out: Any, _rows: Any, right: Any) -> None:
-                left = self.batch.T.tocsr() if transposed else self.batch
+            def fill(_context: Any, out: Any, ticket: Any, right: Any) -> None:
+                batch = self._batch(np.asarray(ticket))
+                left = batch.T.tocsr() if transposed else batch
                 stored = left.indptr, left.indices, left.data
                 np.asarray(out)[:] = kernels.product(*stored, np.asarray(right))
 

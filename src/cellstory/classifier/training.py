@@ -44,20 +44,20 @@ def train(
     unknown
         Types to learn as "unknown", like cells that are labelled so.
     """
-    return learn("train", None, cells, label, recipe_named(recipe), layer, unknown, seed)
+    return learn("train", recipe_named(recipe), cells, label, layer, unknown, seed)
 
 
 def learn(
     action: Action,
-    earlier: Model | None,
+    start: Model | Recipe,
     cells: Any,
     label: str,
-    recipe: Recipe,
     layer: str | None,
     unknown: Iterable[str],
     seed: int,
 ) -> Model:
     """Summarise the cells, choose the network's inputs, and fit it."""
+    earlier, recipe = (start, start.recipe) if isinstance(start, Model) else (None, start)
     seed = checked_seed(seed)
     source = unscaled(cells, layer)
     labels = _labels(source, label, unknown)
@@ -108,7 +108,7 @@ def _fit(
     from cellstory.classifier import fit_default, fit_paper  # only these import Keras
 
     random, profiles, types = np.random.default_rng(seed), lesson.profiles, len(lesson.types)
-    inputs, scale = _inputs(lesson, earlier, recipe)
+    inputs, scale = _inputs(action, lesson, earlier, recipe)
     cells = fitting_cells.gather(
         lesson.source,
         lesson.reader,
@@ -123,8 +123,7 @@ def _fit(
         unknown = lesson.types.index(UNKNOWN)
         return fit_paper.fit(cells, inputs, earlier, types, unknown, recipe, random)
     fixed = len(earlier.layers[-1][1]) if earlier and action == "expand" else 0
-    free = np.arange(types) >= fixed
-    return fit_default.fit(cells, profiles, inputs, scale, earlier, free, recipe, random)
+    return fit_default.fit(cells, profiles, inputs, scale, earlier, fixed, recipe, random)
 
 
 def _reviewed(lesson: _Lesson) -> np.ndarray:
@@ -138,7 +137,7 @@ def _reviewed(lesson: _Lesson) -> np.ndarray:
 
 
 def _inputs(
-    lesson: _Lesson, earlier: Weights | None, recipe: Recipe
+    action: Action, lesson: _Lesson, earlier: Weights | None, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The genes that the network reads, the earlier ones first, and the scale of each."""
     before = earlier.inputs if earlier else np.zeros(0, np.int32)
@@ -156,7 +155,8 @@ def _inputs(
             f"{examples(lesson.genes.names)}. Check the labels, and give the full matrix."
         )
     inputs = np.concatenate([before, np.setdiff1d(chosen, before)]).astype(np.int32)
-    scales = np.full(len(lesson.genes), scale.min())
+    # New types need only their own markers; refine may also have to unlearn an earlier one.
+    scales = np.full(len(lesson.genes), 0 if action == "expand" else scale.min(), np.float32)
     scales[chosen] = scale
     return inputs, scales[inputs]
 
