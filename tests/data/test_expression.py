@@ -116,6 +116,44 @@ def test_logs_of_rpkm_are_undone_though_nothing_is_whole(real, base):
     np.testing.assert_allclose(expression(logged).read().toarray(), rpkm, rtol=1e-4)
 
 
+def test_the_base_that_scanpy_recorded_is_used_and_a_guess_is_called_one(real):
+    rpkm = expression(real("time/deng2014")).read().toarray()[:, ::12].clip(max=2_000) / 10
+    cells = anndata.AnnData(rpkm.copy())
+    scanpy.pp.log1p(cells, base=2)
+    np.testing.assert_allclose(expression(cells).current().read().toarray(), rpkm, rtol=1e-4)
+    assert "taken for natural logs" in expression(anndata.AnnData(cells.X)).notes[0]
+
+
+def test_small_counts_less_simulated_ambient_rna_are_not_unlogged(counts):
+    values = np.minimum(counts.X.toarray(), 24)
+    values *= np.random.default_rng(0).uniform(0.9, 1, values.shape).astype(np.float32)
+    np.testing.assert_array_equal(expression(like(counts, values)).read().toarray(), values)
+
+
+def test_noisy_logs_of_cells_full_of_insulin_are_still_logs(real):
+    logs = expression(real("types/baron_mouse")).read().copy()
+    logs.data = np.log2(1 + logs.data) * np.random.default_rng(0).uniform(0.95, 1.05, logs.nnz)
+    assert expression(anndata.AnnData(logs)).state == "log"
+
+
+@pytest.mark.parametrize("highest", [None, 10])
+def test_uncentred_scaling_is_recognised_without_scanpys_columns(counts, highest):
+    cells = like(counts, np.log1p(per(counts.X.toarray(), 1e4)))
+    scanpy.pp.scale(cells, zero_center=False, max_value=highest)
+    assert expression(like(counts, cells.X)).state == "scaled"
+
+
+def test_rows_of_a_file_with_wide_row_starts_are_read_without_a_copy_of_the_matrix():
+    matrix = sparse.random(4000, 1000, 0.25, "csr", np.float32, rng=0)
+    matrix.indptr = matrix.indptr.astype(np.int64)
+    tracemalloc.start()
+    rows = stores.Store(matrix).read(np.array([3, 3000]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < matrix.indices.nbytes / 10
+    np.testing.assert_array_equal(rows.toarray(), matrix[[3, 3000]].toarray())
+
+
 @pytest.mark.parametrize("highest", [24, 40])
 def test_qpcr_cycles_are_not_taken_for_amounts(highest):
     cycles = np.random.default_rng(0).uniform(10, highest, (50, 48))

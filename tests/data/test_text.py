@@ -209,6 +209,14 @@ def test_a_short_first_line_shifts_no_column(save, metadata):
     assert cs.read(save(COUNTS), save(metadata, "cells.csv")).obs["day"].tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_cells_and_rows_numbered_from_different_starts_are_refused(save, first):
+    counts = save(f"gene,{first},{first + 1},{first + 2}\nActb,1,2,3\nGapdh,4,5,6\n")
+    metadata = pd.DataFrame({"cell": np.arange(3) + 1 - first, "day": ["E3", "E4", "E5"]})
+    with pytest.raises(cs.InputError, match="one is numbered from 0 and the other from 1"):
+        cs.read(counts, metadata, genes="rows")
+
+
 def test_cells_without_a_row_are_counted_and_stay(save):
     with pytest.warns(UserWarning, match="1 of 3 cells have no row in the metadata: b-1"):
         cells = cs.read(save(COUNTS), save("cell,day\na-1,E3\nc-1,E4\n", "cells.csv"))

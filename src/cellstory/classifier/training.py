@@ -13,7 +13,7 @@ from cellstory.classifier.model import Model, Step
 from cellstory.classifier.profiles import FEWEST, Profiles, from_sums, summarise
 from cellstory.classifier.recipes import MOST_TYPES, Recipe, recipe_named
 from cellstory.classifier.weights import Weights
-from cellstory.data.columns import Groups, groups, text_of
+from cellstory.data.columns import Groups, groups, one_or_many, text_of
 from cellstory.data.expression import Expression
 from cellstory.data.genes import Genes
 from cellstory.data.palette import UNKNOWN
@@ -163,7 +163,7 @@ def _inputs(
 
 def given_up(unknown: Iterable[str], names: Sequence[str], label: str) -> set[str]:
     """The types in `unknown=`, each of which must be among the column's names."""
-    given = {text_of(name) for name in ([unknown] if isinstance(unknown, str) else unknown)}
+    given = {text_of(name) for name in one_or_many(unknown)}
     if absent := sorted(given - set(names)):
         raise InputError(
             f"unknown= names {examples(absent)}, but {label!r} holds {examples(names, 40)}."

@@ -90,6 +90,14 @@ def named_codes(names: Iterable[str], codes: np.ndarray) -> pl.Series:
     return texts.gather(codes.astype(int) % len(texts))
 
 
+def locate(wanted: pl.Series, among: pl.Series) -> pl.Series:
+    """The first place of each wanted value, or null. Empty text is never found."""
+    places = among.alias("key").to_frame().with_row_index("place").filter(pl.col("key") != "")
+    places = places.filter(pl.col("key").is_first_distinct())
+    found = wanted.alias("key").to_frame().join(places, "key", how="left", maintain_order="left")
+    return found["place"].cast(pl.Int32)
+
+
 def one_or_many(given: Any) -> list[Any]:
     """An argument that may be one name, several or None, as a list."""
     if given is None:

@@ -11,8 +11,10 @@ from scipy import sparse
 
 from cellstory import parallel
 from cellstory.data import sources
+from cellstory.data.columns import strings
 from cellstory.data.gene_names import identify
 from cellstory.data.genes import Genes
+from cellstory.data.notes import KEY as NOTES
 from cellstory.data.state import State, Values
 from cellstory.data.stores import Rows, Store, around, as_block
 from cellstory.errors import InputError, examples
@@ -101,7 +103,8 @@ class Expression:
 
     def current(self) -> "Expression":
         """This expression for later use: the caller may have normalised the matrix in place."""
-        now = sources.examine(self._source.name, self._store, self._source.var)
+        then = self._source
+        now = sources.examine(then.name, then.store, then.var, then.log_base)
         if now.values.state == "scaled" and self.state != "scaled":
             raise InputError(
                 "The matrix was scaled in place after this result was made, so its genes can no "
@@ -159,8 +162,8 @@ def expression(cells: Any, layer: str | None = None) -> Expression:
     found = identify(source.var, source.totals)
     plain = len(found.genes) == len(found.columns)
     clean = _Cleaner(source.values, None if plain else found.columns, found.genes.names)
-    names = pl.Series("cell", cells.obs_names.astype(str).tolist(), dtype=pl.String)
-    notes = (*map(str, cells.uns.get("cellstory_notes", ())), note, *found.notes)
+    names = strings(cells.obs_names).alias("cell")
+    notes = (*map(str, cells.uns.get(NOTES, ())), note, *found.notes)
     return Expression(names, sources.in_memory(cells.obs), found.genes, notes, source, clean)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data import orthologs
-from cellstory.data.columns import MISSING, text_of
+from cellstory.data.columns import MISSING, locate, text_of
 from cellstory.data.genes import ENSEMBL, Genes
 from cellstory.errors import InputError, examples
 
@@ -55,7 +55,7 @@ def identify(var: pd.DataFrame, totals: np.ndarray) -> Identified:
     names = symbols.zip_with(symbols != "", ids)
     unnamed = pl.Series([f"unnamed gene {row + 1}" for row in np.flatnonzero(names == "")])
     names = names.scatter((names == "").arg_true(), unnamed) if len(unnamed) else names
-    first, merged = np.unique(orthologs.locate(names, names).to_numpy(), return_inverse=True)
+    first, merged = np.unique(locate(names, names).to_numpy(), return_inverse=True)
     if len(first) < len(names):
         repeated = names.filter(names.is_duplicated()).unique().sort()
         notes.append(f"Genes listed more than once were summed: {examples(repeated)}.")

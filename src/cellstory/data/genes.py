@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from cellstory.data import orthologs
+from cellstory.data.columns import locate, strings
 from cellstory.errors import InputError, examples
 
 ENSEMBL = r"ENS[A-Z]*G\d{6,}"
@@ -50,13 +51,13 @@ class Genes:
         ids = typed.str.extract(f"({ENSEMBL})").fill_null(typed)
         folded = orthologs.fold(typed)
         found = (
-            orthologs.locate(typed, self._names)
-            .fill_null(orthologs.locate(ids, self._ids))
-            .fill_null(orthologs.locate(folded, self._folded))
+            locate(typed, self._names)
+            .fill_null(locate(ids, self._ids))
+            .fill_null(locate(folded, self._folded))
         )
         for species in orthologs.SPECIES if self.species and found.null_count() else ():
             pairs = orthologs.pairs(folded, ids, species).cast(pl.String)
-            found = found.fill_null(orthologs.locate(pairs, self._pairs))
+            found = found.fill_null(locate(pairs, self._pairs))
         return found.fill_null(-1).to_numpy()
 
     def to_json(self) -> dict[str, Any]:
@@ -74,7 +75,7 @@ class Genes:
 
     @cached_property
     def _names(self) -> pl.Series:
-        return pl.Series(self.names.tolist(), dtype=pl.String)
+        return strings(self.names)
 
     @cached_property
     def _folded(self) -> pl.Series:
@@ -82,7 +83,7 @@ class Genes:
 
     @cached_property
     def _ids(self) -> pl.Series:
-        return pl.Series(self.ids.tolist(), dtype=pl.String)
+        return strings(self.ids)
 
     @cached_property
     def _pairs(self) -> pl.Series:
@@ -125,7 +126,7 @@ def match(wanted: Genes, present: Genes) -> GeneMatch:
     free[-1] = False
     for ours, theirs in _keys(wanted, present):
         rows = np.flatnonzero(columns < 0)
-        places = orthologs.locate(theirs[rows], ours).fill_null(-1).to_numpy()
+        places = locate(theirs[rows], ours).fill_null(-1).to_numpy()
         taken, first = np.unique(places[free[places]], return_index=True)
         columns[rows[free[places]][first]] = taken
         free[taken] = False

@@ -8,8 +8,7 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data import palette
-from cellstory.data.columns import column, grouped, named_codes, strings
-from cellstory.data.orthologs import locate
+from cellstory.data.columns import column, grouped, locate, named_codes, strings
 from cellstory.errors import InputError, examples
 
 if TYPE_CHECKING:

@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import MISSING, strings, text_of
+from cellstory.data.columns import MISSING, locate, strings, text_of
 from cellstory.data.formats.delimited import open_table
 from cellstory.data.formats.numbers import read_numbers
 from cellstory.data.notes import add_notes
-from cellstory.data.orthologs import locate
 from cellstory.errors import InputError, examples
 
 _CELL = re.compile(r"\d|[ACGT]{8}")  # what a cell's name has, and a heading seldom
@@ -92,6 +91,11 @@ def join(cells: anndata.AnnData, metadata: pd.DataFrame) -> None:
             f"None of the {len(cells):,} cells has a row in the metadata. The cells are named "
             f"{examples(names, 3)}, and its first column holds {examples(metadata.iloc[:, 0], 3)}."
         )
+    if len(absent) == 1 and len(metadata) == len(cells) and _numbered_apart(names, metadata[key]):
+        raise InputError(
+            "Of the cells and the metadata's rows, one is numbered from 0 and the other from 1, "
+            "so each cell would get its neighbour's row. Name them alike."
+        )
     used = metadata[metadata[key].isin(metadata[key].iloc[rows[rows >= 0]])].drop_duplicates()
     in_step = len(metadata) == len(cells) and (rows == np.arange(len(cells))).all()
     if not in_step and (twice := used[key][used[key].duplicated()]).size:
@@ -140,6 +144,13 @@ def typed(values: pd.Series) -> pd.Series:
         return texts.astype("category")
     read = texts.map(dict(zip(distinct, numbers, strict=True))).astype(np.float64)
     return read.astype(np.int64) if (read % 1 == 0).all() else read
+
+
+def _numbered_apart(names: pl.Series, keys: pd.Series) -> bool:
+    """Whether both are row numbers, one from 0 as in Python and the other from 1 as in R."""
+    numbers = [str(number) for number in range(len(names) + 1)]
+    given = {frozenset(names), frozenset(map(text_of, keys))}
+    return given == {frozenset(numbers[:-1]), frozenset(numbers[1:])}
 
 
 def _as_r_writes(names: pl.Series) -> pl.Series:

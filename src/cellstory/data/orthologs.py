@@ -8,6 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
+from cellstory.data.columns import locate
+
 SPECIES = ("human", "mouse")
 
 _RENAMED = {
@@ -52,14 +54,6 @@ def fold(symbols: pl.Series) -> pl.Series:
 def folded(species: str) -> pl.Series:
     """The table's symbols of one species, folded."""
     return fold(table()[f"{species}_symbol"])
-
-
-def locate(wanted: pl.Series, among: pl.Series) -> pl.Series:
-    """The first place of each wanted value, or null. Empty text is never found."""
-    places = among.alias("key").to_frame().with_row_index("place").filter(pl.col("key") != "")
-    places = places.filter(pl.col("key").is_first_distinct())
-    found = wanted.alias("key").to_frame().join(places, "key", how="left", maintain_order="left")
-    return found["place"].cast(pl.Int32)
 
 
 def pairs(symbols: pl.Series, ids: pl.Series, species: str) -> pl.Series:

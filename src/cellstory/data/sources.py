@@ -1,8 +1,9 @@
 """Choosing among an AnnData's matrices: X, its layers and `.raw`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ class Source:
     var: pd.DataFrame
     values: Values
     totals: np.ndarray
+    log_base: float | None  # as scanpy recorded it
 
 
 def choose(cells: Any, layer: str | None) -> tuple[Source, str]:
@@ -54,7 +56,7 @@ def choose(cells: Any, layer: str | None) -> tuple[Source, str]:
     return main, f"{main.name} holds {main.values.describe()}."
 
 
-def examine(name: str, store: Store, var: pd.DataFrame) -> Source:
+def examine(name: str, store: Store, var: pd.DataFrame, log_base: float | None) -> Source:
     """Look at a sample of the matrix."""
     sample = store.read(store.sample(_SAMPLE))
     if not np.isfinite(sample.data).all():  # refused, with names, when the cell is read
@@ -62,7 +64,7 @@ def examine(name: str, store: Store, var: pd.DataFrame) -> Source:
         sample.data[~np.isfinite(sample.data)] = 0
         sample.eliminate_zeros()
     totals = np.bincount(sample.indices, np.abs(sample.data), minlength=sample.shape[1])
-    return Source(name, store, var, recognise(sample, has_deviations="std" in var), totals)
+    return Source(name, store, var, recognise(sample, "std" in var, log_base), totals, log_base)
 
 
 def in_memory(table: Any) -> pd.DataFrame:
@@ -109,7 +111,14 @@ def _inspect(cells: Any, name: str) -> Source | None:
         return None
     if sparse.issparse(matrix):
         matrix = sparse.csr_array(matrix)
-    return examine(label, Store(matrix, rows, columns), in_memory(var))
+    return examine(label, Store(matrix, rows, columns), in_memory(var), _log_base(cells.uns))
+
+
+def _log_base(uns: Any) -> float | None:
+    """The base that scanpy's log1p was given. A default call's record may be of another matrix."""
+    record = uns.get("log1p")
+    base = record.get("base") if isinstance(record, Mapping) else None
+    return float(base) if isinstance(base, Real) and float(base) > 1 else None
 
 
 def _on_disk(cells: Any) -> bool:

@@ -22,10 +22,12 @@ class Values:
 
     state: State
     base: float = np.e
+    guessed: bool = False  # nothing showed the base
 
     def describe(self) -> str:
         """The state in words."""
         log = "natural logs" if self.base == np.e else f"logs to base {self.base:g}"
+        log = f"taken for {log}" if self.guessed else log
         return {
             "counts": "counts",
             "normalised": "normalised values that are not logged",
@@ -34,14 +36,17 @@ class Values:
         }[self.state]
 
 
-def recognise(sample: sparse.csr_array, *, has_deviations: bool = False) -> Values:
-    """Recognise (cells, genes) values. `has_deviations` says that scanpy has scaled some matrix."""
+def recognise(sample: sparse.csr_array, has_deviations: bool, log_base: float | None) -> Values:
+    """Recognise (cells, genes) values, given what scanpy recorded of some matrix of the cells.
+
+    `has_deviations` says that it scaled one, and `log_base` is the base in which it logged one.
+    """
     values = sample.data
     if values.size and values.min() < 0:
         return Values("scaled")
     if np.array_equal(values, np.rint(values)):
         return Values("counts")
-    if has_deviations and _unit_variance(sample):
+    if _divided(sample, has_deviations):
         return Values("scaled")
     rows = [row for row in np.split(values.astype(np.float64), sample.indptr[1:-1]) if row.size]
     _refuse_mixture(rows)
@@ -60,8 +65,12 @@ def recognise(sample: sparse.csr_array, *, has_deviations: bool = False) -> Valu
                 return option
     if cycles:
         return Values("scaled")
+    if _corrected_counts(rows):
+        return Values("normalised")
+    if log_base is not None:
+        return Values("log", log_base)
     natural = np.array([row.sum() for row in undone[1]])
-    return Values("log", np.e if np.quantile(natural, 0.75) <= _LARGEST_TOTAL else 2.0)
+    return Values("log", np.e if np.quantile(natural, 0.75) <= _LARGEST_TOTAL else 2.0, True)
 
 
 def _whole_multiples(rows: list[np.ndarray]) -> bool:
@@ -76,11 +85,27 @@ def _equal_totals(rows: list[np.ndarray]) -> bool:
     return len(rows) > 2 and bool(totals.std() < 0.002 * totals.mean())
 
 
-def _unit_variance(sample: sparse.csr_array) -> bool:
+def _corrected_counts(rows: list[np.ndarray]) -> bool:
+    """Whether values lie near whole numbers, and would give one gene most of a cell if logs."""
+    values = np.concatenate(rows)
+    near = (np.abs(values - np.rint(values)) < 0.2) & (values > 0.5)
+    twos = (values > 1.3) & (values < 2.5)  # one count is 1 in logs to base 2 too, but two are not
+    top = np.median([1 / np.exp(row - row.max()).sum() for row in rows])
+    return bool(near.mean() > 0.7 and near[twos].sum() > 0.7 * twos.sum() and top > 0.4)
+
+
+def _divided(sample: sparse.csr_array, has_deviations: bool) -> bool:
     """Whether genes were divided by their deviation without being centred."""
-    common = np.bincount(sample.indices, minlength=sample.shape[1]) > 0.3 * sample.shape[0]
-    deviations = sample[:, common].toarray().std(axis=0)
-    return bool(common.any() and np.mean(np.abs(deviations - 1) < 0.12) > 0.9)
+    cells, genes = sample.shape
+    share, mean, square = (
+        np.bincount(sample.indices, weights, genes) / cells
+        for weights in (None, sample.data, np.square(sample.data, dtype=float))
+    )
+    off = np.abs(np.sqrt(np.maximum(square - mean**2, 0)) - 1)
+    common, rare = off[share > 0.3], off[(share > 0.04) & (share < 0.15)]
+    # The logs of common genes can have deviations near one by themselves; those of rare ones not.
+    confirmed = has_deviations or (len(rare) > 0 and np.median(rare) < 0.15)
+    return bool(confirmed and len(common) > 0 and np.mean(common < 0.12) > 0.9)
 
 
 def _refuse_mixture(rows: list[np.ndarray]) -> None:
