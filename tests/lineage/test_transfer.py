@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
-from cellstory.lineage.svm import Machine, fit, kernel
+from cellstory.lineage.distances import kernel
+from cellstory.lineage.svm import Machine, fit
 from cellstory.lineage.transfer import transfer
 
 

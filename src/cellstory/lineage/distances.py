@@ -10,10 +10,14 @@ _NEIGHBOUR_CELLS = 500
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(len(first), len(second)) squared Euclidean distances, in the inputs' precision."""
-    squares = (-2 * first) @ second.T
-    squares += np.vecdot(first, first)[:, None]
-    squares += np.vecdot(second, second)
+    squares = _scaled_squares(first, second, 1.0)
     return np.maximum(squares, 0, out=squares)
+
+
+def kernel(first: np.ndarray, second: np.ndarray, gamma: float) -> np.ndarray:
+    """exp(-gamma * squared distance), (len(first), len(second)), in the inputs' precision."""
+    exponents = _scaled_squares(first, second, -gamma)
+    return np.exp(exponents, out=exponents)
 
 
 def nearest(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -40,6 +44,13 @@ def reach(points: Sequence[np.ndarray]) -> np.ndarray:
             ratio = np.divide(radius, apart, out=np.ones(len(apart)), where=apart > radius)
             result[reference, time] = np.sqrt(ratio).mean() if len(apart) > 1 else 0
     return result
+
+
+def _scaled_squares(first: np.ndarray, second: np.ndarray, scale: float) -> np.ndarray:
+    """Two more columns let one product do it all, and spare three passes over its result."""
+    left = (-2 * first, np.vecdot(first, first), np.ones(len(first), first.dtype))
+    right = (second, np.ones(len(second), second.dtype), np.vecdot(second, second))
+    return (scale * np.column_stack(left)) @ np.column_stack(right).T
 
 
 def _squared_radii(values: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
     (cells, axes), given = points.shape, np.count_nonzero(second)
     if min(given, cells - given) < FEWEST_CELLS or not axes:
         return 0.0
-    centred = points - points.mean(axis=0, dtype=np.float64)
+    centred = points - np.full(cells, 1 / cells) @ points
     scatter = centred.T @ centred
     # The ridge keeps the line steady where there are hardly more cells than axes.
     scatter.flat[:: axes + 1] += scatter.trace() / axes / cells + 1e-12
@@ -91,7 +91,7 @@ def join(
                 parted.add(pair)
                 continue
             name = max(held) + 1
-            held[name] = np.union1d(*map(held.pop, pair))
+            held[name] = np.sort(np.concatenate([held.pop(each) for each in pair]))
             centres = {other: centres[other] for other in centres if other not in pair}
             centres[name] = points[held[name]].mean(axis=0)
             break
@@ -104,9 +104,6 @@ def _neighbours(centres: dict[int, np.ndarray]) -> list[tuple[int, int]]:
     names, places = list(centres), np.array(list(centres.values()))
     distances = cdist(places, places)
     np.fill_diagonal(distances, -1)
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1]
-    near = np.zeros(distances.shape, bool)
-    np.put_along_axis(near, nearest, True, axis=1)
-    pairs = np.argwhere(np.triu(near | near.T))
-    order = np.argsort(distances[*pairs.T], kind="stable")
-    return [(names[first], names[second]) for first, second in pairs[order].tolist()]
+    nearest = distances.argsort(kind="stable")[:, 1 : _NEIGHBOURS + 1].tolist()
+    pairs = {(min(one, other), max(one, other)) for one, row in enumerate(nearest) for other in row}
+    return [(names[i], names[j]) for i, j in sorted(pairs, key=lambda at: (distances[at], at))]

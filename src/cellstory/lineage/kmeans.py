@@ -123,13 +123,13 @@ def _converge(
 ) -> None:
     """Lloyd's steps. A cluster's sum is changed only by the cells that enter or leave it."""
     (cells, columns), k = values.shape, starts.shape[1]
-    closeness, chosen = np.empty((k + 1, cells), np.float32), np.empty(cells, np.int32)
-    closest = closeness[k]
+    products = np.empty((k, cells), np.float32)
+    closest, chosen = np.empty(cells, np.float32), np.empty(cells, np.int32)
     for run in range(len(starts)):
         # The last row takes the cells that have no label yet, and the last column counts.
         centres, sums, moved = starts[run], np.zeros((k + 1, columns + 1)), np.inf
         for _ in range(_MAX_STEPS):
-            np.dot(centres, values.T, closeness[:k])
+            np.dot(centres, values.T, products)
             for cell in range(cells):
                 closest[cell], chosen[cell] = -np.inf, 0
             for centre in range(k):
@@ -137,9 +137,9 @@ def _converge(
                 for column in range(columns):
                     half += centres[centre, column] * centres[centre, column] * np.float32(0.5)
                 for cell in range(cells):
-                    own = closeness[centre, cell] - half
-                    nearer = own > closest[cell]
-                    closest[cell] = own if nearer else closest[cell]
+                    closeness = products[centre, cell] - half
+                    nearer = closeness > closest[cell]
+                    closest[cell] = closeness if nearer else closest[cell]
                     chosen[cell] = centre if nearer else chosen[cell]
             changed = False
             for cell in range(cells):

@@ -8,8 +8,7 @@ from scipy.optimize import linear_sum_assignment
 def by_size(labels: np.ndarray) -> np.ndarray:
     """Renumber `labels` from 0, largest group first; equal groups go by their first cell."""
     sizes = np.bincount(labels)
-    first = np.full(len(sizes), len(labels))
-    np.minimum.at(first, labels, np.arange(len(labels)))
+    first = (labels == np.arange(len(sizes))[:, None]).argmax(axis=1)
     return np.lexsort((first, -sizes)).argsort().astype(np.int32)[labels]
 
 

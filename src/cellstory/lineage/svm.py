@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from cellstory.lineage.distances import squared_distances
+from cellstory.lineage.distances import kernel
 
 _HELD = 2**28  # kernel entries, a gigabyte; the rows beyond are computed when they are needed
 _ROWS = 1024  # computed at once, in double precision
@@ -27,13 +27,6 @@ class Machine:
     gamma: float
     penalty: float
     balanced: bool = False
-
-
-def kernel(first: np.ndarray, second: np.ndarray, gamma: float) -> np.ndarray:
-    """exp(-gamma * squared distance), (len(first), len(second)), in the inputs' precision."""
-    values = squared_distances(first, second)
-    values *= -gamma
-    return np.exp(values, out=values)
 
 
 def fit(

@@ -9,7 +9,8 @@ from functools import cache
 
 import numpy as np
 
-from cellstory.lineage.svm import Machine, fit, kernel
+from cellstory.lineage.distances import kernel
+from cellstory.lineage.svm import Machine, fit
 
 # Kernel entries in one block: small enough to stay in the processor's cache between passes.
 _BLOCK = 2**19
