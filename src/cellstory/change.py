@@ -1,6 +1,6 @@
 """How cells move between two or more labellings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, cycle, pairwise
@@ -33,25 +33,27 @@ class Change:
     def __repr__(self) -> str:
         return f"Change({' -> '.join(self.stages)}): {self.narrative}"
 
-    @cached_property
+    @property
     def flows(self) -> pl.DataFrame:
         """`before`, `after` and `cells`, largest first; `step` too with three or more stages."""
-        steps = [
+        return self.steps if len(self.stages) > 2 else self.steps.drop("step")
+
+    @cached_property
+    def steps(self) -> pl.DataFrame:
+        """The flows, always with `step`."""
+        return pl.concat(
             pl.DataFrame({"before": self.cells[before], "after": self.cells[after]})
             .group_by("before", "after")
             .agg(cells=pl.len().cast(pl.Int64))
             .sort("cells", "before", "after", descending=[True, False, False])
             .with_columns(step=pl.lit(step, dtype=pl.Int64))
             for step, (before, after) in enumerate(pairwise(self.stages))
-        ]
-        return pl.concat(steps) if len(steps) > 1 else steps[0].drop("step")
+        )
 
     @property
     def narrative(self) -> str:
         """What the last step changed, in plain sentences."""
-        flows = self.flows
-        if "step" in flows.columns:
-            flows = flows.filter(pl.col("step") == len(self.stages) - 2).drop("step")
+        flows = self.steps.filter(step=len(self.stages) - 2).drop("step")
         moved = flows.filter(pl.col("before") != pl.col("after"))
         sentences = [f"{moved['cells'].sum():,} of {len(self.cells):,} cells change their label."]
         if self.new[-1]:
@@ -132,9 +134,13 @@ def _colours(
     chosen = {UNLABELLED: palette.GREY, palette.UNKNOWN: palette.GREY}
     for one in labellings:
         chosen = (one.colours if isinstance(one, Labelling) else {}) | chosen
-    every = [palette.colour(index) for index in range(palette.SIZE)]
-    spare = cycle([colour for colour in every if colour not in chosen.values()] or every)
-    for name in dict.fromkeys(chain(*orders)):
-        if name not in chosen:
-            chosen[name] = next(spare)
+    chosen = colours_beside(chosen, chain(*orders))
     return tuple({name: chosen[name] for name in order} for order in orders)
+
+
+def colours_beside(known: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
+    """A colour per name: its `known` one, or else the next that no known name has."""
+    known = {palette.UNKNOWN: palette.GREY, **known}
+    every = [palette.colour(index) for index in range(palette.SIZE)]
+    spare = cycle([colour for colour in every if colour not in known.values()] or every)
+    return {name: known.get(name) or next(spare) for name in dict.fromkeys(names)}

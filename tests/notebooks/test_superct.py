@@ -89,6 +89,9 @@ def test_tumour(run, models, data, name, kind, root):
 
 
 def test_clusters_and_calls(run, models, files):
-    results = run("superct/08_clusters_and_calls", data=files / "brain.h5ad")
+    # Told to expect glia alone, it must doubt the neurons.
+    expected = ["Astrocyte", "Microglia", "Oligodendrocyte"]
+    results = run("superct/08_clusters_and_calls", data=files / "brain.h5ad", expected=expected)
     assert "Neuron" in results["split_types"]
     assert results["unknown_clusters"] >= 1
+    assert "Neuron" in results["unexpected_types"]

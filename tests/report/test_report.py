@@ -37,7 +37,11 @@ import cellstory as cs
 
 secret_code = 1
 print(name)
-print("a progress bar", file=sys.stderr)
+print("a warning", file=sys.stderr, flush=True)
+from cellstory import progress
+progress.PATIENCE = 0
+for _ in progress.progress(range(2), what="Outer"):
+    list(progress.progress(range(2), what="Inner"))
 cs.show.say(name)
 cs.show.notes([name], [name])
 cs.show.table(pl.DataFrame({name: [name] * 3}), name, rows=2)
@@ -73,6 +77,9 @@ def test_the_executed_notebook_stands_beside_the_page(written):
     executed = nbformat.read(written.page.with_name("{b}.ipynb"), as_version=4)
     nbformat.validate(executed)
     assert report.results(executed) == written.results
+    outputs = executed.cells[-1].outputs
+    assert [one.text for one in outputs if one.get("name") == "stderr"] == ["a warning\n"]
+    assert "Outer" not in str(outputs)
 
 
 def test_the_page_works_from_disk_and_keeps_text_as_text(written, chromium):
@@ -98,7 +105,7 @@ def test_the_page_works_from_disk_and_keeps_text_as_text(written, chromium):
     order = ["A question", "So it is.", "Why we ask.", "first 2 of 3", "Parameters", "Versions"]
     assert sorted(order, key=text.index) == order
     assert "secret_code" not in written.page.read_text(encoding="utf-8")
-    assert "progress bar" not in text
+    assert "a warning" not in text
     assert not errors
     assert {url.split(":")[0] for url in requests} <= {"file", "blob", "data"}
 

@@ -35,6 +35,8 @@ def lab(watched, model_files, tmp_path_factory):
         f"w = cs.explore(found, models=[cs.load(path) for path in {model_files}], max_cells=300)\n"
         "slider = ipywidgets.IntSlider(w.k, 2, 4); ipywidgets.link((w, 'k'), (slider, 'value'))\n"
         "w",
+        "from cellstory import progress; progress.PATIENCE = 0\n"
+        "bar = progress.progress(total=2, what='Waiting')",
     ]
     with jupyterlab(tmp_path_factory.mktemp("lab"), cells) as address:
         page, problems = watched(urlsplit(address).netloc)
@@ -126,6 +128,13 @@ def test_arrow_keys_stay_in_the_widget(page, widget, found):
     for key in ("ArrowUp", "ArrowLeft", "Enter"):
         page.keyboard.press(key)
     soon(lambda: python(page, "[w.reference, w.k]"), [found.times[2], 2])
+
+
+def test_a_finished_progress_bar_leaves_nothing(page):
+    outputs = page.locator(".jp-CodeCell").nth(2).locator(".jp-OutputArea-child")
+    expect(outputs).to_contain_text("Waiting")
+    python(page, after="bar.close()")
+    expect(outputs).to_have_count(0)
 
 
 def test_the_dark_theme_is_followed(page, widget):

@@ -197,6 +197,7 @@ export class Card {
       this.tip(markOf(event)?.tip ?? null, this.pointer(event)),
     );
     figure.addEventListener("pointerleave", () => this.tip(null));
+    this.stage.addEventListener("pointerleave", () => this.overlay.replaceChildren());
     figure.addEventListener("click", (event) => markOf(event)?.act?.(event.shiftKey));
     figure.addEventListener("keydown", (event) => {
       const mark = event.target as SVGElement;

@@ -10,7 +10,7 @@ const SUGGESTIONS = 30;
 // Several widgets share a page, each with its own copy of this module, so no counter would do.
 const uniqueName = () => `cs-${Math.random().toString(36).slice(2)}`;
 
-export function control(label: string, ...children: Node[]): HTMLElement {
+function control(label: string, ...children: Node[]): HTMLElement {
   const name = html("span", { class: "cs-label" }, label);
   return html("div", { class: "cs-control" }, name, ...children);
 }

@@ -1,22 +1,10 @@
 /** The story explorer's data, and which of its candidates is chosen. */
 
-import type { Cells, Groups, Plane, Where } from "./payload";
+import type { Cells, Flow, Groups, Plane, Stages, Where } from "./payload";
 import type { Store } from "./store";
 
 export const TIME = "time point";
 export const LINEAGE = "lineage";
-
-/** Codes of two neighbouring stages, and the cells that go from one to the other. */
-export type Flow = [before: number, after: number, cells: number];
-
-export interface Stages {
-  /** The names of the fields, in order. */
-  names: string[];
-  /** Per stage, the labels that the stage before lacks. */
-  new: string[][];
-  /** Per step. */
-  flows: Flow[][];
-}
 
 export interface Candidate {
   /** Times are indices into the time points. */
@@ -90,6 +78,10 @@ export class Course {
   get time(): number {
     const pinned = this.store.data.times.indexOf(this.store.model.get("time"));
     return pinned < 0 ? this.chosen.opening : pinned;
+  }
+
+  title({ reference, k }: Candidate): string {
+    return `Reference ${this.labels[reference]}, k = ${k}`;
   }
 
   choose({ reference, k }: Candidate): void {

@@ -8,7 +8,7 @@ import { type Cells, type Supply, unpack } from "./payload";
 import { Store } from "./store";
 import { themeAround } from "./theme";
 
-export interface Layout {
+interface Layout {
   /** Traits that the views read, besides those of every explorer. */
   traits?: string[];
   /** Runs before each round of drawing. */
@@ -19,7 +19,7 @@ export interface Layout {
   colourable?: boolean;
 }
 
-const TOKENS = ["paper", "panel", "shade", "line", "muted", "ink", "accent"] as const;
+const TOKENS = ["paper", "shade", "line", "muted", "ink", "accent"] as const;
 
 export function explorer<Data extends Cells>(layOut: (store: Store<Data>) => Layout) {
   async function render({ model, el }: RenderProps) {

@@ -35,6 +35,18 @@ export const EXTENT = 65535;
 /** The cells that have each of these codes in the field of that name. */
 export type Where = [field: string, code: number][];
 
+/** Codes of two neighbouring stages, and the cells that go from one to the other. */
+export type Flow = [before: number, after: number, cells: number];
+
+export interface Stages {
+  /** The names of the fields, in order. */
+  names: string[];
+  /** Per stage, the labels that the stage before lacks. */
+  new: string[][];
+  /** Per step. */
+  flows: Flow[][];
+}
+
 export interface Marker {
   gene: string;
   log_fold_change: number;
@@ -48,7 +60,7 @@ export interface Markers {
 }
 
 /** The genes of one heatmap, in order. */
-export interface Contrast {
+interface Contrast {
   candidate: number;
   time: number;
   genes: string[];

@@ -74,7 +74,6 @@ export class Scatter {
     card.stage.addEventListener("pointerdown", (event) => this.press(event));
     card.stage.addEventListener("pointermove", (event) => this.move(event));
     card.stage.addEventListener("pointerup", (event) => this.release(event));
-    card.stage.addEventListener("pointerleave", () => card.overlay.replaceChildren());
     card.stage.addEventListener("pointercancel", () => {
       this.lasso = null;
     });

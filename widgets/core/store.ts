@@ -14,7 +14,7 @@ import {
 import type { Theme } from "./theme";
 
 /** How cells were selected. Python repeats the gesture on the cells that are not drawn. */
-export interface Pick {
+interface Pick {
   title: string;
   where?: Where;
   lasso?: { plane: string; polygon: number[][] };
@@ -106,6 +106,11 @@ export class Store<Data extends Cells = Cells> {
       selection: new DataView(rows.buffer),
       _pick: { ...pick, stamp, against: this.pick.against ?? null, added: kept.length > 0 },
     });
+  }
+
+  /** Selects the cells of a group that are in another too, to be compared with the rest of it. */
+  selectPart(title: string, whole: Where, part: Where[number], add: boolean): void {
+    this.select({ title, where: [...whole, part], against: this.restOf(whole) }, add);
   }
 
   clear(): void {

@@ -1,6 +1,5 @@
-import type { Flow } from "../core/course";
 import { explorer } from "../core/mount";
-import type { Cells, Plane } from "../core/payload";
+import type { Cells, Flow, Plane } from "../core/payload";
 import { confusion } from "../views/confusion";
 import { embedding } from "../views/embedding";
 import { fractions } from "../views/fractions";

@@ -1,6 +1,5 @@
-import type { Stages } from "../core/course";
 import { explorer } from "../core/mount";
-import type { Cells, Plane } from "../core/payload";
+import type { Cells, Plane, Stages } from "../core/payload";
 import { embedding } from "../views/embedding";
 import { genes } from "../views/genes";
 import { sankey } from "../views/sankey";

@@ -1,6 +1,7 @@
 import { segments } from "../core/controls";
-import { Course, LINEAGE, type Stages, type StoryData } from "../core/course";
+import { Course, LINEAGE, type StoryData } from "../core/course";
 import { explorer } from "../core/mount";
+import type { Stages } from "../core/payload";
 import { ars } from "../views/ars";
 import { counts } from "../views/counts";
 import { genes } from "../views/genes";

@@ -46,7 +46,7 @@ export function ars(course: Course): View {
         const box = boxOf(candidate);
         const colour = ramp(theme.sequential, highest > 0 ? candidate.ars / highest : 0);
         const tip = [
-          `Reference ${labels[candidate.reference]}, k = ${candidate.k}`,
+          course.title(candidate),
           `ARS ${candidate.ars.toFixed(3)}, rank ${rank + 1} of ${candidates.length}`,
           ...(candidate.support === null ? [] : [`support ${percent(candidate.support)}`]),
         ];

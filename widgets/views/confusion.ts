@@ -1,10 +1,9 @@
 /** True labels against calls. */
 
 import { Card, type View } from "../core/card";
-import type { Flow } from "../core/course";
 import { cellCount, clamp, clip, count, measure, percent, sum, widest } from "../core/dom";
 import { colourBar } from "../core/legend";
-import type { Where } from "../core/payload";
+import type { Flow } from "../core/payload";
 import type { Store } from "../core/store";
 import { inkOn, ramp } from "../core/theme";
 import { LABEL } from "./fractions";
@@ -62,12 +61,10 @@ export function confusion(store: Store, pairs: Flow[], concordance: number | nul
       const opacity = dimmed ? 0.25 : undefined;
       const box = { x: x + 0.5, y: y + 0.5, width: across - 1, height: down - 1 };
       const title = `${trueName(a)} called ${calledName(b)}`;
-      const kin: Where = [[TRUTH, a]];
-      const against = store.restOf(kin);
       card.mark(
         card.rect(box, colour, { opacity, stroke: selected(a, b) ? theme.ink : undefined }),
         [title, `${cellCount(cells)}, ${percent(share)} of ${trueName(a)}`],
-        (add) => store.select({ title, where: [...kin, [LABEL, b]], against }, add),
+        (add) => store.selectPart(title, [[TRUTH, a]], [LABEL, b], add),
       );
       if (digits >= 7) {
         const style = { fill: dimmed ? theme.muted : inkOn(colour), "font-size": digits };

@@ -42,12 +42,10 @@ export function counts(course: Course): View {
         const box = { x, y, width: 2 + (spare * cells) / totals[time], height: down - 4 };
         const colour = store.selected ? mix(palette[i + 1], theme.paper, 0.7) : palette[i + 1];
         const title = `${lineages.names[i]} at ${labels[time]}`;
-        const against = store.restOf(atTime(time));
         card.mark(
           card.rect(box, colour),
           [title, `${cellCount(cells)}, ${percent(cells / totals[time])}`],
-          (add) =>
-            store.select({ title, where: [...atTime(time), [LINEAGE, i + 1]], against }, add),
+          (add) => store.selectPart(title, atTime(time), [LINEAGE, i + 1], add),
         );
         const share = selected(time + 1, i + 1);
         if (share) card.rect({ ...box, width: Math.max(1.5, box.width * share) }, palette[i + 1]);

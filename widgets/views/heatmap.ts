@@ -1,12 +1,13 @@
 /** The cells of one time point, outliers first, on the genes that set the outliers apart. */
 
+import { brush } from "../core/brush";
 import { Card, type View } from "../core/card";
 import { moments, rankGenes } from "../core/contrast";
-import { atTime, type Course } from "../core/course";
-import { cellCount, clamp, clip, count, html, measure, sum, svg, widest, write } from "../core/dom";
+import { atTime, type Course, LINEAGE } from "../core/course";
+import { cellCount, clamp, clip, count, html, measure, sum, write } from "../core/dom";
 import { colourBar } from "../core/legend";
 import type { Box } from "../core/painter";
-import type { Groups, Scale } from "../core/payload";
+import type { Scale } from "../core/payload";
 import { valueIn } from "../core/store";
 import { colours, ramp } from "../core/theme";
 
@@ -119,7 +120,7 @@ export function heatmap(course: Course): View {
     const column = body.width / cells.length;
     const barBox = (i: number) => ({ ...body, y: 16 + i * (BAR + 2), height: BAR });
     const small = { "font-size": 10 };
-    bars().forEach((bar: Groups, i) => {
+    bars().forEach((bar, i) => {
       const style = { ...small, fill: theme.muted };
       card.text(clip(bar.name, left - 8, 10), left - 6, barBox(i).y + BAR / 2, "end", style);
     });
@@ -137,19 +138,15 @@ export function heatmap(course: Course): View {
       const name = chosen.lineages.names[part.code - 1];
       const label = `${clip(name, 110, 10)} (${count(part.total)})`;
       const start = Math.max(x, free);
-      if (start < x + width && start + widest([label], 10) <= card.width) {
+      if (start < x + width && start + measure(label, 10) <= card.width) {
         card.text(label, start, 7, "start", small);
         free = start + measure(label, 10) + 6;
       }
       if (x > left)
         card.rect({ x: x - 1, y: 16, width: 2, height: top - 16 + body.height }, theme.paper);
       const title = `${name} at ${labels[time]}`;
-      const against = store.restOf(atTime(time));
       card.area({ ...barBox(0), x, width }, [title, cellCount(part.total)], (add) =>
-        store.select(
-          { title, where: [...atTime(time), [chosen.lineages.name, part.code]], against },
-          add,
-        ),
+        store.selectPart(title, atTime(time), [LINEAGE, part.code], add),
       );
       x += width;
     }
@@ -176,41 +173,17 @@ export function heatmap(course: Course): View {
     return bottom + 27;
   }
 
-  // A drag across columns selects their cells.
-  let anchor: number | null = null;
-  const columnAt = (x: number) =>
-    clamp(Math.floor(((x - body.x) / body.width) * cells.length), 0, cells.length - 1);
-  const over = (event: PointerEvent) => {
-    const [x, y] = card.pointer(event);
-    return x >= body.x && y >= 16 && y < body.y + body.height && !card.isMark(event.target);
-  };
-  const span = (event: PointerEvent) => {
-    const column = columnAt(card.pointer(event)[0]);
-    return [Math.min(anchor ?? column, column), Math.max(anchor ?? column, column) + 1];
-  };
-  card.stage.addEventListener("pointerdown", (event) => {
-    if (!over(event) || event.button) return;
-    anchor = columnAt(card.pointer(event)[0]);
-    card.stage.setPointerCapture(event.pointerId);
+  brush(card, {
+    area: () => ({ body, top: 16, columns: cells.length }),
+    describe(column, y) {
+      const gene = genes[Math.floor((y - body.y) / ROW)];
+      return store.describe(cells[column], ...bars(), ...(gene ? [gene] : []));
+    },
+    select(from, to, add) {
+      const against = store.restOf(atTime(course.time));
+      store.select({ title: "Columns", against }, add, cells.slice(from, to));
+    },
   });
-  card.stage.addEventListener("pointermove", (event) => {
-    card.overlay.replaceChildren();
-    if (anchor === null && !over(event)) return;
-    const point = card.pointer(event);
-    const [from, to] = span(event);
-    const column = body.width / cells.length;
-    const box = { ...body, x: body.x + from * column, width: (to - from) * column };
-    const gene = genes[Math.floor((point[1] - body.y) / ROW)];
-    card.overlay.append(svg("rect", { ...box }));
-    card.tip(store.describe(cells[columnAt(point[0])], ...bars(), ...(gene ? [gene] : [])), point);
-  });
-  card.stage.addEventListener("pointerup", (event) => {
-    if (anchor === null) return;
-    const against = store.restOf(atTime(course.time));
-    store.select({ title: "Columns", against }, event.shiftKey, cells.slice(...span(event)));
-    anchor = null;
-  });
-  card.stage.addEventListener("pointerleave", () => card.overlay.replaceChildren());
 
   const pinned = () => store.model.get("time");
   return card.view(() => [course.chosen, pinned(), ranked(), store.selected, store.colour], draw);

@@ -77,10 +77,7 @@ export function matrix(course: Course): View {
         const fill = marked ? theme.paper : theme.muted;
         card.text(`k = ${candidate.k}`, x, middle + 8, "middle", { "font-size": 10, fill });
       }
-      const tip = [
-        `Reference ${labels[reference]}, k = ${candidate.k}`,
-        `ARS ${candidate.ars.toFixed(3)}`,
-      ];
+      const tip = [course.title(candidate), `ARS ${candidate.ars.toFixed(3)}`];
       card.area({ x: 0, y, width: left - 4, height }, tip, () => course.choose(candidate));
     });
     return legend(card, colour, left, top + references.length * down + 2);

@@ -1,57 +1,13 @@
 /** How cells move between labellings. */
 
 import { Card, type View } from "../core/card";
-import type { Flow, Stages } from "../core/course";
 import { cellCount, clip, count, html, measure, percent, sum, widest } from "../core/dom";
-import type { Where } from "../core/payload";
+import type { Flow, Stages } from "../core/payload";
 import type { Store } from "../core/store";
 import { colours } from "../core/theme";
+import { arrange, type Group, SLOT, TOP } from "./sankey-layout";
 
 const BAR = 10;
-const GAP = 4;
-/** The room of a label, which even the smallest group gets. */
-const SLOT = 14;
-const TOP = 24;
-
-interface Group {
-  code: number;
-  cells: number;
-  y: number;
-}
-
-/** Stacks each stage's groups. Later stages follow where their cells come from, to cross less. */
-function arrange(steps: Flow[][]): { stages: Group[][]; scale: number; height: number } {
-  const cellsOf = (flows: Flow[] | undefined, end: 0 | 1, code: number) =>
-    sum((flows ?? []).filter((flow) => flow[end] === code).map((flow) => flow[2]));
-  const stages: Group[][] = [];
-  for (let stage = 0; stage <= steps.length; stage++) {
-    const [arriving = [], leaving = []] = [steps[stage - 1], steps[stage]];
-    const codes = new Set([...arriving.map((flow) => flow[1]), ...leaving.map((flow) => flow[0])]);
-    const places = new Map(stages[stage - 1]?.map(({ code }, place) => [code, place]));
-    const groups = Array.from(codes, (code) => {
-      const inflow = arriving.filter((flow) => flow[1] === code);
-      const arrived = cellsOf(arriving, 1, code);
-      const cells = Math.max(arrived, cellsOf(leaving, 0, code));
-      const source = sum(inflow.map(([from, , n]) => (places.get(from) ?? 0) * n)) / arrived;
-      return { code, cells, y: 0, order: arrived ? source : 1e6 + code };
-    });
-    stages.push(groups.sort((a, b) => a.order - b.order || a.code - b.code));
-  }
-  const most = Math.max(...stages.map((groups) => groups.length));
-  const total = Math.max(...stages.map((groups) => sum(groups.map(({ cells }) => cells))));
-  const scale = Math.max(260, Math.min(420, most * 12)) / total;
-  const room = ({ cells }: Group) => Math.max(SLOT, cells * scale + GAP);
-  const height = Math.max(...stages.map((groups) => sum(groups.map(room))));
-  for (const groups of stages) {
-    const spare = (height - sum(groups.map(room))) / groups.length;
-    let y = TOP;
-    for (const group of groups) {
-      group.y = y + (room(group) + spare - group.cells * scale) / 2;
-      y += room(group) + spare;
-    }
-  }
-  return { stages, scale, height };
-}
 
 function ribbon(left: number, from: number, right: number, to: number, width: number): string {
   const middle = (left + right) / 2;
@@ -138,12 +94,10 @@ export function sankey(store: Store, title: string, current: () => Stages): View
         const before = labelOf(i, a);
         const title = `${before} → ${labelOf(i + 1, b)}`;
         const whole = sum(flows[i].filter((other) => other[0] === a).map((other) => other[2]));
-        const source: Where = [[names[i], a]];
-        const against = store.restOf(source);
         card.mark(
           path,
           [title, `${cellCount(cells)}, ${percent(cells / whole)} of ${before}`],
-          (add) => store.select({ title, where: [...source, [names[i + 1], b]], against }, add),
+          (add) => store.selectPart(title, [[names[i], a]], [names[i + 1], b], add),
         );
         const share = selected(a, b);
         if (share) card.add("path", { d: shape(share), fill, "fill-opacity": 0.9 });

@@ -16,6 +16,7 @@ from nbconvert.filters.widgetsdatatypefilter import WIDGET_STATE_MIMETYPE, WIDGE
 from nbformat import NotebookNode, v4
 
 from cellstory.report import library
+from cellstory.views import STATIC
 from cellstory.views.marks import CONCLUSION
 
 _LIBRARIES = (
@@ -37,6 +38,7 @@ def to_html(notebook: NotebookNode) -> str:
     return _render(
         notebook,
         widgets=_pack_widgets(notebook),
+        script=(STATIC / "report.js").read_text(encoding="utf-8"),
         parameters=library.defaults(notebook) | given,
         versions=versions | {"Python": platform.python_version()},
     )

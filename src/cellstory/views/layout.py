@@ -1,4 +1,4 @@
-"""Where the parts of the tree and Sankey diagrams stand, from 0 (top) to 1."""
+"""What charts and widgets lay out alike. Heights run from 0 (top) to 1."""
 
 from collections import defaultdict
 from typing import TYPE_CHECKING
@@ -9,6 +9,12 @@ from cellstory.change import UNLABELLED, Change
 
 if TYPE_CHECKING:
     from cellstory.lineage.tree import Tree
+
+
+def axis_titles(method: str) -> tuple[str, str]:
+    """The names of an embedding's two axes."""
+    name = {"pca": "PC", "tsne": "t-SNE", "diffusion": "diffusion component"}[method]
+    return f"{name} 1", f"{name} 2"
 
 
 def tree_layout(tree: "Tree") -> pl.DataFrame:
@@ -48,9 +54,7 @@ def sankey_layout(
     A link (`step`, `before`, `after`, `cells`, `start`, `end`, `width`) leaves with its upper edge
     at `start` and arrives at `end`. Nodes stand `gap` apart, or as near that as leaves them room.
     """
-    flows = change.flows
-    if "step" not in flows.columns:
-        flows = flows.with_columns(step=pl.lit(0, dtype=pl.Int64))
+    flows = change.steps
     if not unchanged:
         flows = flows.filter(pl.col("before") != pl.col("after"))
     nodes = _ordered_nodes(change, flows)

@@ -10,7 +10,6 @@ import polars as pl
 from cellstory.data.columns import column
 from cellstory.data.embedding import embed
 from cellstory.data.labelling import Labelling, labels_of
-from cellstory.data.palette import colours
 from cellstory.views.charts.figure import INK, RULE, Figure, figure
 from cellstory.views.charts.parts import (
     POINTS,
@@ -21,12 +20,12 @@ from cellstory.views.charts.parts import (
     records,
     thinned,
 )
+from cellstory.views.colouring import label_colours, measures
 
 if TYPE_CHECKING:
     from cellstory.classifier.pseudotime import Pseudotime
 
 _SIDE = 420
-_LABELS = 20  # whole numbers with no more values than this are names, such as clusters
 
 
 def embedding(calls: Labelling, colour: Any = "label", method: str = "tsne") -> Figure:
@@ -123,13 +122,15 @@ def _colouring(
         title, values = colour, pl.Series(source.values([colour], rows)[:, 0])
     else:
         given = column(source.obs, colour)
-        measured = given.dtype.kind in "iuf" and given.nunique() > _LABELS
-        title = colour
-        values = pl.Series(given.to_numpy(float, na_value=np.nan)) if measured else labels_of(given)
-        values = values[rows]
+        numbers = measures(given)
+        title, values = colour, (labels_of(given) if numbers is None else pl.Series(numbers))[rows]
     if values.dtype.is_numeric():
         return title, values, {}
-    # A label that the result has too keeps its colour, so that two such charts can be compared.
-    names = sorted(set(values.cast(pl.String).drop_nulls()))
-    shared = set(names) & set(calls.label_order)
-    return title, values.cast(pl.String), colours([*calls.label_order, *names] if shared else names)
+    values = values.cast(pl.String)
+    colours = label_colours(values.drop_nulls().unique(), calls.colours)
+    # The result's own labels come first, in its order.
+    return (
+        title,
+        values,
+        {name: colours[name] for name in [*calls.label_order, *colours] if name in colours},
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from cellstory.data.palette import GREY
-from cellstory.views.charts.figure import FAINT, RULE, Figure, figure
+from cellstory.views.charts.figure import FAINT, RULE, SLATE, Figure, figure
 from cellstory.views.charts.parts import at, base, coloured, phrased, time_heads, timeless
 from cellstory.views.layout import sankey_layout, tree_layout
 
@@ -46,7 +46,7 @@ def tree(tree: "Tree") -> Figure:
     place = at("x"), at("y", alt.Y)
     lines = [
         base(_curves(edges.filter((pl.col("support") >= 0.5) == firm))["link", "x", "y", "support"])
-        .mark_line(color="#8a949e", strokeDash=[1, 0] if firm else [4, 3])
+        .mark_line(color=SLATE, strokeDash=[1, 0] if firm else [4, 3])
         .encode(
             *place,
             alt.StrokeWidth(

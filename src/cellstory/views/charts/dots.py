@@ -11,7 +11,7 @@ from cellstory.data.markers import markers as marker_genes
 from cellstory.lineage.story import Story
 from cellstory.lineage.tree import Tree
 from cellstory.lineage.words import when
-from cellstory.views.charts.figure import RULE, Figure, figure
+from cellstory.views.charts.figure import RULE, SLATE, Figure, figure
 from cellstory.views.charts.parts import SHADES, bare, base, thinned
 
 _GENES = 60  # about so many columns, where the plot chooses its own genes
@@ -50,7 +50,7 @@ def markers(result: Labelling, genes: Sequence[str] | None = None) -> Figure:
     )
     chart = (
         base(table)
-        .mark_circle(opacity=1, stroke="#8a949e", strokeWidth=0.5)
+        .mark_circle(opacity=1, stroke=SLATE, strokeWidth=0.5)
         .encode(
             alt.X("gene:N", sort=None, title=None, axis=bare(alt.Axis(labelFontStyle="italic"))),
             alt.Y("group:N", sort=None, title=None, axis=bare()),

@@ -18,6 +18,7 @@ from cellstory.files import atomic
 INK = "#1c2127"
 FAINT = "#5c6670"
 RULE = "#d9dee3"
+SLATE = "#8a949e"
 BLUE = "#0072b2"
 
 _SHARPNESS = 2  # image pixels to a screen pixel
@@ -97,13 +98,8 @@ class Figure(alt.TopLevelMixin):
     def _repr_mimebundle_(self, *args: Any, **options: Any) -> Any:
         if alt.renderers.active != "default":
             return super()._repr_mimebundle_(*args, **options)
-        picture = self.png()
-        width = Image.open(io.BytesIO(picture)).width
-        data = {
-            "image/png": base64.b64encode(picture).decode(),
-            "text/plain": self.description,
-        }
-        return data, {"image/png": {"width": width // _SHARPNESS}}
+        data, metadata = picture_output(self)
+        return data | {"text/plain": self.description}, metadata
 
     def __or__(self, other: Any) -> "Figure":  # type: ignore[override]
         return figure(alt.hconcat(self, other).resolve_scale(color="independent"))  # type: ignore[arg-type]
@@ -128,6 +124,13 @@ def figure(chart: Any, title: str | None = None, *subtitle: str) -> Figure:
     if not isinstance(chart, Figure):
         object.__setattr__(chart, "__class__", _figure_class(chart.__class__))
     return chart
+
+
+def picture_output(chart: Figure) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The data and metadata of a notebook output that shows the chart at its own size."""
+    picture = chart.png()
+    size = {"width": Image.open(io.BytesIO(picture)).width // _SHARPNESS}
+    return {"image/png": base64.b64encode(picture).decode()}, {"image/png": size}
 
 
 @cache

@@ -10,6 +10,7 @@ import polars.selectors as select
 
 from cellstory.data.time import TimePoints
 from cellstory.views.charts.figure import INK
+from cellstory.views.layout import axis_titles
 from cellstory.views.sampling import sample_rows
 
 POINTS = 12_000  # in one chart; more only hide each other
@@ -93,12 +94,12 @@ def dot_size(points: float, side: float) -> float:
 
 def plane_axes(method: str) -> dict[str, Any]:
     """The two axes of an embedding, whose units mean nothing."""
-    name = {"pca": "PC", "tsne": "t-SNE", "diffusion": "diffusion component"}[method]
+    across, up = axis_titles(method)
     scale = alt.Scale(zero=False, nice=False, padding=8)
     axis = alt.Axis(labels=False, ticks=False, domain=False)
     return {
-        "x": alt.X("x:Q", title=f"{name} 1", scale=scale, axis=axis),
-        "y": alt.Y("y:Q", title=f"{name} 2", scale=scale, axis=axis),
+        "x": alt.X("x:Q", title=across, scale=scale, axis=axis),
+        "y": alt.Y("y:Q", title=up, scale=scale, axis=axis),
     }
 
 

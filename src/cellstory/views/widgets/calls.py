@@ -11,9 +11,10 @@ from cellstory.classifier.evaluation import true_labels
 from cellstory.data import palette
 from cellstory.data.embedding import embed
 from cellstory.errors import InputError
+from cellstory.views import STATIC
 from cellstory.views.widgets import comparisons
-from cellstory.views.widgets.change import placed
-from cellstory.views.widgets.explorer import STATIC, Explorer, View
+from cellstory.views.widgets.embedding import embedding_view
+from cellstory.views.widgets.explorer import Explorer, View
 from cellstory.views.widgets.fields import Groups, Scale, flows, labelled, plane
 from cellstory.views.widgets.scene import Scene, crossed
 
@@ -64,15 +65,11 @@ class CallsExplorer(Explorer):
         return self._calls.cells
 
     def _views(self) -> dict[str, View]:
-        from cellstory.views.charts.cells import embedding
         from cellstory.views.charts.types import confusion, fractions
 
         calls, truth, mapping = self._calls, self._truth, self._mapping
         views = {
-            "embedding": View(
-                lambda: embedding(calls, self._colouring(), self._method),
-                lambda: placed(calls.cells, calls.source, self._method),
-            ),
+            "embedding": embedding_view(calls, calls.cells, self._colouring, self._method),
             "fractions": View(lambda: fractions(calls), lambda: calls.fractions),
         }
         if truth is not None:

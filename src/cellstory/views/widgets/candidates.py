@@ -26,7 +26,8 @@ def lineages(story: "Story") -> Groups:
 class Candidates:
     """The ranked stories of a discovery, best first. `opened` keeps the names it was given.
 
-    `places` maps (index of the reference, k) to the place in `stories`.
+    `places` maps (index of the reference, k) to the place in `stories`, and `references` lists
+    those indices.
     """
 
     def __init__(self, opened: "Story") -> None:
@@ -40,6 +41,7 @@ class Candidates:
         stories[self._key(opened.reference, opened.k)] = opened
         self.stories = list(stories.values())
         self.places = {key: place for place, key in enumerate(stories)}
+        self.references = sorted({index for index, _ in stories})
         work = np.cumsum([story.k * len(story.codes) for story in self.stories])
         self._audited = int(np.searchsorted(work, _AUDIT_WORK))
         self._contrasts: dict[tuple[int, int], dict[str, Any]] = {}

@@ -1,6 +1,5 @@
 """What all explorers share: the colour, the selection, saving, and the still picture."""
 
-from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,14 +11,13 @@ import traitlets
 
 from cellstory.errors import InputError, examples
 from cellstory.files import PathLike, write_table
+from cellstory.views import STATIC
 from cellstory.views.widgets import comparisons, selection
 from cellstory.views.widgets.payload import pack
 from cellstory.views.widgets.scene import Scene
 
 if TYPE_CHECKING:
     from cellstory.views.charts.figure import Figure
-
-STATIC = Path(__file__).parents[1] / "static"
 
 
 class View(NamedTuple):
@@ -177,7 +175,8 @@ class Explorer(anywidget.AnyWidget):
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """Adds a picture, which GitHub and untrusted notebooks show in place of the widget."""
+        from cellstory.views.charts.figure import picture_output
+
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
-        picture = self._still().png()
-        size = {"width": int.from_bytes(picture[16:20]) // 2}  # from the header; it is drawn at 2x
-        return data | {"image/png": b64encode(picture).decode()}, metadata | {"image/png": size}
+        picture, size = picture_output(self._still())
+        return data | picture, metadata | size

@@ -1,6 +1,5 @@
 """Values per cell in the form that the browser draws: small codes, and places on a plane."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +8,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data import palette
 from cellstory.data.columns import grouped
+from cellstory.views.colouring import label_colours, measures
+from cellstory.views.layout import axis_titles
 
 _EXTENT = 2**16 - 1
-_LEVELS = 20  # whole numbers with no more values than this are names, such as clusters
 
 
 @dataclass(frozen=True)
@@ -92,8 +91,7 @@ def plane(
             values = points[rows, axis]
             spread = len(values) and np.ptp(values)
             places[axis, rows] = _stretched(values, _EXTENT) if spread else _EXTENT // 2
-    axis_name = {"pca": "PC", "tsne": "t-SNE"}[method]
-    return Plane(name, (f"{axis_name} 1", f"{axis_name} 2"), places, placed)
+    return Plane(name, axis_titles(method), places, placed)
 
 
 def labelled(name: str, labels: pl.Series, colours: Mapping[str, str]) -> Groups:
@@ -104,17 +102,13 @@ def labelled(name: str, labels: pl.Series, colours: Mapping[str, str]) -> Groups
 
 def from_column(name: str, values: pd.Series, known: Mapping[str, str]) -> Groups | Scale:
     """A column of `obs`. Its labels that are among `known` keep the colours they have there."""
-    if values.dtype.kind in "iuf":
-        numbers = values.to_numpy(float, na_value=np.nan)
-        if (numbers[np.isfinite(numbers)] % 1).any() or values.nunique() > _LEVELS:
-            return Scale(name, numbers)
+    if (numbers := measures(values)) is not None:
+        return Scale(name, numbers)
     found = grouped(values.astype(str) if values.dtype == object else values)
-    names = sorted(found.names, key=_natural)
-    places = {label: place for place, label in enumerate(names)}
+    colours = label_colours(found.names, known)
+    places = {label: place for place, label in enumerate(colours)}
     lookup = np.array([*(places[label] for label in found.names), -1], np.int32)
-    shared = known if set(known) & set(names) else {}
-    colours = palette.colours([*shared, *names]) | dict(shared)
-    return Groups(name, {label: colours[label] for label in names}, lookup[found.codes])
+    return Groups(name, colours, lookup[found.codes])
 
 
 def flows(first: Groups, second: Groups) -> list[list[int]]:
@@ -130,8 +124,3 @@ def _stretched(values: np.ndarray, top: int) -> np.ndarray:
     if not len(values):
         return values
     return np.rint((values - values.min()) / (np.ptp(values) or 1) * top)
-
-
-def _natural(label: str) -> list[Any]:
-    """Puts "cluster 2" before "cluster 10"."""
-    return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", label))]

@@ -1,6 +1,6 @@
 """The explorer of every candidate story of a discovery."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -8,17 +8,18 @@ import numpy as np
 import polars as pl
 import traitlets
 
-from cellstory.change import compare
+from cellstory.change import Change, compare
 from cellstory.data import palette
-from cellstory.data.labelling import Labelling, labels_of
+from cellstory.data.labelling import labels_of
 from cellstory.errors import InputError, examples
+from cellstory.views import STATIC
 from cellstory.views.widgets import comparisons
 from cellstory.views.widgets.candidates import HEATMAP_GENES, Candidates, lineages
-from cellstory.views.widgets.change import sankey_view, stage_fields, stages
-from cellstory.views.widgets.course import TIME, own_planes, time_field, time_values, variable_genes
-from cellstory.views.widgets.explorer import STATIC, Explorer, View
+from cellstory.views.widgets.course import own_planes, time_field, time_values, variable_genes
+from cellstory.views.widgets.explorer import Explorer, View
 from cellstory.views.widgets.fields import Groups, flows, plane
 from cellstory.views.widgets.scene import Scene, crossed
+from cellstory.views.widgets.stages import called, sankey_view, stages, type_fields
 
 if TYPE_CHECKING:
     from cellstory.lineage.story import Story
@@ -46,11 +47,11 @@ class StoryExplorer(Explorer):
         self._method = method
         self._times = time_values(course)
         self._candidates = candidates = Candidates(story)
-        self._calls = {} if models is None else _called(models, story)
+        self._calls = {} if models is None else called(models, story)
         time = time_field(course)
-        change = compare(story, *self._calls.values(), names=self._stages) if self._calls else None
+        change = self._change(story) if self._calls else None
         most = max(one.k for one in candidates.stories)
-        types = stage_fields(change, first=1, taken=most) if change else []
+        types = type_fields(change, taken=most) if change else []
         strata = chain(
             (crossed(time, lineages(one)) for one in [story, *candidates.stories]),
             map(crossed, types),
@@ -62,7 +63,6 @@ class StoryExplorer(Explorer):
             points = found.projection(found.times[index])["x", "y"].to_numpy()
             return scene.show(plane(f"projection {index}", "pca", points))
 
-        references = {index for index, _ in candidates.places}
         data = {
             "times": self._times,
             "candidates": [
@@ -71,7 +71,7 @@ class StoryExplorer(Explorer):
             ],
             "plane": scene.show(own_planes(course, found.embedding(method), method)),
             "projections": [
-                projection(index) if index in references else None
+                projection(index) if index in candidates.references else None
                 for index in range(len(found.times))
             ],
             "audits": candidates.first_audits(),
@@ -109,9 +109,8 @@ class StoryExplorer(Explorer):
             self._candidates.opening(self._place) if self.time is None else self._index(self.time)
         )
 
-    @property
-    def _stages(self) -> list[str]:
-        return ["lineage", *self._calls]
+    def _change(self, story: "Story") -> Change:
+        return compare(story, *self._calls.values(), names=["lineage", *self._calls])
 
     def _index(self, time: Any) -> int:
         return self._candidates.time.index(time)
@@ -145,15 +144,12 @@ class StoryExplorer(Explorer):
             ),
         }
         if self._calls:
-            views["sankey"] = sankey_view(
-                lambda: compare(story, *self._calls.values(), names=self._stages),
-                self.hide_unchanged,
-            )
+            views["sankey"] = sankey_view(lambda: self._change(story), self.hide_unchanged)
         return views
 
     def _matrix_rows(self) -> Iterator[pl.DataFrame]:
         candidates = self._candidates
-        for index in sorted({index for index, _ in candidates.places}):
+        for index in candidates.references:
             story = candidates.stories[candidates.nearest(index, self.k)]
             yield story.discovery.embedding(self._method).select(
                 pl.lit(story.reference).alias("reference"),
@@ -188,7 +184,7 @@ class StoryExplorer(Explorer):
 
     @traitlets.validate("reference")
     def _valid_reference(self, proposal: Any) -> Any:
-        index, ranked = self._index(proposal.value), sorted(dict(self._candidates.places.keys()))
+        index, ranked = self._index(proposal.value), self._candidates.references
         if index not in ranked:
             raise InputError(
                 f"No story has the reference {proposal.value!r}. "
@@ -206,20 +202,3 @@ class StoryExplorer(Explorer):
     @traitlets.validate("time")
     def _valid_time(self, proposal: Any) -> Any:
         return None if proposal.value is None else self._times[self._index(proposal.value)]
-
-
-def _called(models: Any, story: "Story") -> dict[str, Labelling]:
-    """Each version's calls on the story's cells, by the version's name."""
-    if not isinstance(models, Mapping):
-        listed = list(models) if isinstance(models, list | tuple) else [models]
-        usual = {1: ["model"], 2: ["old model", "new model"]}
-        names = usual.get(len(listed), [f"version {at + 1}" for at in range(len(listed))])
-        models = dict(zip(names, listed, strict=True))
-    calls = {}
-    for name, model in models.items():
-        if str(name) in ("cell", "time", TIME, "lineage"):
-            raise InputError(f"{name!r} names a column of the story. Give that model another name.")
-        if not (isinstance(model, Labelling) or hasattr(model, "predict")):
-            raise InputError(f"models= takes models or their calls, not {type(model).__name__}.")
-        calls[str(name)] = model if isinstance(model, Labelling) else model.predict(story.source)
-    return calls

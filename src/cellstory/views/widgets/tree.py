@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from cellstory.views import STATIC
 from cellstory.views.layout import tree_layout
 from cellstory.views.widgets import comparisons
 from cellstory.views.widgets.course import TIME, own_planes, time_field, variable_genes
-from cellstory.views.widgets.explorer import STATIC, Explorer, View
+from cellstory.views.widgets.explorer import Explorer, View
 from cellstory.views.widgets.fields import Groups, labelled
 from cellstory.views.widgets.scene import Scene, crossed
 
