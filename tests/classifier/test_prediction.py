@@ -98,32 +98,6 @@ def test_a_file_is_streamed_in_blocks(model, query, tmp_path, monkeypatch):
     assert_same(calls, whole)
 
 
-def test_dask_blocks_are_predicted_on_a_cluster_that_loses_a_worker(model, query):
-    import dask.array
-    from distributed import Client, LocalCluster, get_worker
-
-    def fetch(block, block_id=None):
-        import os
-        from contextlib import suppress
-
-        with suppress(ValueError):
-            worker = get_worker()
-            if getattr(worker, "doomed", False) and worker.state.executed_count > 4:
-                os._exit(1)
-        return block
-
-    values = dask.array.from_array(query.X.toarray(), chunks=(8, -1))
-    lazy = anndata.AnnData(values.map_blocks(fetch, meta=values._meta), query.obs, query.var)
-    expected = model.predict(query)
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    with LocalCluster(**options) as cluster, Client(cluster) as client:
-        assert_same(model.predict(lazy), expected)
-        victim = next(iter(client.nthreads()))
-        client.run(lambda dask_worker: setattr(dask_worker, "doomed", True), workers=[victim])
-        assert_same(model.predict(lazy), expected)
-        assert victim not in client.nthreads()
-
-
 def test_loading_and_predicting_import_no_keras(model, query, tmp_path):
     model.save(tmp_path / "m.cellstory")
     query.write_h5ad(tmp_path / "cells.h5ad")

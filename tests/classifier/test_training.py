@@ -8,6 +8,8 @@ from sklearn.metrics import mutual_info_score
 
 import cellstory as cs
 from cellstory.classifier import backend, examples, network
+from cellstory.classifier.batches import Batches
+from cellstory.classifier.examples import Examples
 from cellstory.classifier.recipes import RECIPES
 from cellstory.classifier.weights import Weights
 from tests.classifier.cells import agreement, simulated
@@ -67,6 +69,24 @@ def test_the_sparse_layer_learns_as_dense_keras_does_and_arrays_predict_alike(mo
     arrays = Weights(np.arange(50), np.zeros(50, np.float32), fitted.layers)
     logits = arrays.logits(features, np.ones(50, bool))
     np.testing.assert_allclose(logits, fitted._model((features.toarray(), 0 * targets)), atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_batchs_offsets_are_the_earlier_logits_of_its_features(seed):
+    random, scale = np.random.default_rng(seed), np.linspace(0.5, 2, 30, dtype=np.float32)
+    counts = sparse.csr_array(random.poisson(3, (40, 30)).astype(np.float32))
+    types = np.arange(40) % 4
+    cells = Examples(counts, counts.sum(axis=1), types, types, types < 3, types < 0)
+    silent, (kernel, bias) = -random.random((4, 30), np.float32), network.fresh(30, 4, random)
+
+    def batch(scale):
+        batches = Batches(cells, silent, scale, (kernel, bias + 1), 3, np.random.default_rng(0))
+        return batches.of(np.arange(40))
+
+    whole, read = batch(scale), random.random(30) < 0.5
+    np.testing.assert_allclose(whole.offset, whole.features / scale @ kernel + 1, atol=1e-4)
+    np.testing.assert_allclose(whole.targets.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(batch(scale * read).features, whole.features[:, read])
 
 
 def test_expand_adds_inputs_and_leaves_the_old_weights(model):

@@ -3,10 +3,11 @@
 import json
 import os
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pooch
+
+from cellstory.imports import imported
 
 
 def chosen_backend() -> str:
@@ -21,7 +22,7 @@ def chosen_backend() -> str:
 
 if "keras" not in sys.modules:
     os.environ["KERAS_BACKEND"] = chosen_backend()
-keras = import_module("keras")
+keras = imported("keras")
 
 ON_JAX_CPU = False
 if keras.backend.backend() == "jax":

@@ -10,7 +10,7 @@ from cellstory.classifier.profiles import FEWEST, Profiles
 from cellstory.classifier.recipes import MOST_FITTED, Recipe
 from cellstory.classifier.review import simulated
 from cellstory.data.expression import Expression
-from cellstory.progress import progress
+from cellstory.parallel import on_threads
 
 
 @dataclass(frozen=True)
@@ -54,24 +54,24 @@ def gather(
 
     def compact(values: sparse.csr_array) -> sparse.csr_array:
         data = np.ones(values.nnz, bool) if recipe.binary else values.data.copy()
-        return sparse.csr_array((data, values.indices.copy(), values.indptr), values.shape)
+        block = sparse.csr_array((data, values.indices.copy(), values.indptr), values.shape)
+        if not recipe.binary:
+            block.sort_indices()  # or the order of the user's genes would decide which are thinned
+        return block
 
-    blocks, depths = [], []
-    for span in progress(source.spans(), what="Reading cells"):
-        if (rows := span.start + np.flatnonzero(owner[span] >= 0)).size:
-            counts = reader.counts(source.read(rows), inputs)
-            blocks.append(compact(counts.values))
-            depths.append(counts.depths)
+    def read(rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+        counts = reader.counts(source.read(rows), inputs)
+        return compact(counts.values), counts.depths
+
+    pieces = source.pieces(np.flatnonzero(owner >= 0))
+    blocks, depths = zip(*on_threads(read, pieces, shared=(), what="Reading cells"), strict=True)
     drawn = np.setdiff1d(reviewed, list(real))
     count = min(recipe.review_per_type, MOST_FITTED // (10 * len(profiles)) + 1)
-    blocks += [compact(simulated(profiles, row, inputs, count, random)) for row in drawn]
+    blocks += tuple(compact(simulated(profiles, row, inputs, count, random)) for row in drawn)
     drawn = np.repeat(drawn, count)
     owners = np.concatenate([owner[owner >= 0], drawn])
-    values = sparse.vstack(blocks, format="csr")
-    if not recipe.binary:
-        values.sort_indices()  # or the order of the user's genes would decide which are thinned
     return Examples(
-        values=values,
+        values=sparse.vstack(blocks, format="csr"),
         depths=np.concatenate([*depths, profiles.depths[drawn]]),
         types=profiles.types[owners],
         profiles=owners,

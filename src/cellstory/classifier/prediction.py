@@ -12,6 +12,7 @@ from cellstory.classifier.counts import Reader, unscaled
 from cellstory.classifier.model import Model
 from cellstory.classifier.novelty import Yardstick, yardstick
 from cellstory.classifier.weights import Weights, softmax
+from cellstory.data.columns import named_codes
 from cellstory.data.palette import UNKNOWN
 from cellstory.errors import InputError
 
@@ -41,11 +42,11 @@ def predict(model: Model, cells: Any, layer: str | None, threshold: float) -> Ca
     blocks = source.map(_call, caller, what="Predicting")
     probabilities, nearest, doubt, empty = map(np.concatenate, zip(*blocks, strict=True))
 
-    names = pl.Series([*model.types, UNKNOWN], dtype=pl.String)
+    names, unknown = (*model.types, UNKNOWN), len(model.types)
     table = {
         "cell": source.cells,
-        "label": names.gather(np.where((doubt > threshold) | empty, len(model.types), nearest)),
-        "nearest": names.gather(np.where(empty, len(model.types), nearest)),
+        "label": named_codes(names, np.where((doubt > threshold) | empty, unknown, nearest)),
+        "nearest": named_codes(names, np.where(empty, unknown, nearest)),
         "confidence": np.where(empty, 0, probabilities[np.arange(len(nearest)), nearest]),
         "novelty": np.where(empty, 1, doubt),
     }

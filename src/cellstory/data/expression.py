@@ -83,6 +83,11 @@ class Expression:
         """Consecutive row slices of bounded size."""
         return self._store.spans()
 
+    def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Rising rows, cut where spans end. No piece is empty, unless there are no rows."""
+        pieces = np.split(rows, np.searchsorted(rows, [span.stop for span in self.spans()]))
+        return [piece for piece in pieces if piece.size] or [rows]
+
     def read(self, rows: Rows = slice(None)) -> sparse.csr_array:
         """(rows, genes) float32 values with logs undone. It may share the caller's memory."""
         return self._clean(self._store.read(rows), self.cells[rows])
@@ -134,9 +139,7 @@ class Expression:
         if rows is None:
             rows = np.arange(len(self.cells))
         order = np.argsort(rows, kind="stable")
-        rising = np.asarray(rows)[order]
-        pieces = np.split(rising, np.searchsorted(rising, [span.stop for span in self.spans()]))
-        pieces = [piece for piece in pieces if piece.size] or [rising]
+        pieces = self.pieces(np.asarray(rows)[order])
         parts = parallel.on_threads(
             lambda piece: function(self.read(piece)), pieces, shared=(), what="Reading genes"
         )
