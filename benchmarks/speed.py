@@ -51,6 +51,10 @@ def predict() -> Iterator[Row]:
     small, large = path("blood-3000.h5ad"), path("blood-50000.h5ad")
     for name in ("linear", "celltypist"):
         yield "`predict`, 50,000 cells", ours("predict", large), name, peer("predict", large, name)
+    for name in ("linear", "celltypist"):
+        peer("save_model", name)
+        own, theirs = ours("load_and_predict", large), peer("load_and_predict", large, name)
+        yield "`load` and `predict`, 50,000 cells", own, name, theirs
     peer("save_celltypist", small)
     own = ours("command", "predict", small, "--model", "blood.cellstory", "--out", "calls.csv")
     yield "`cellstory predict`, 3,000 cells", own, "celltypist", peer("celltypist_command")

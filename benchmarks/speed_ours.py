@@ -45,6 +45,11 @@ def predict(path: str) -> Work:
     return lambda: model.predict(cells).cells
 
 
+def load_and_predict(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.load(MODEL).predict(cells).cells
+
+
 def predict_from_disk(path: str) -> Work:
     return lambda: cs.load(MODEL).predict(cs.read(path, backed=True)).cells
 

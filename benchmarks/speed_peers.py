@@ -1,5 +1,6 @@
 """The peers' side of each job, as in `speed_ours`. It runs in environments without cellstory."""
 
+import pickle
 import subprocess
 import sys
 from collections.abc import Callable
@@ -78,6 +79,19 @@ def _method(name: str) -> Callable:
 def predict(path: str, name: str) -> Work:
     model, cells = _method(name)(tasks.cells("pbmc3k")), anndata.read_h5ad(path)
     return lambda: model(cells)
+
+
+def save_model(name: str) -> Work:
+    import cloudpickle
+
+    model = _method(name)(tasks.cells("pbmc3k"))
+    return lambda: (tasks.WORK / f"{name}.model").write_bytes(cloudpickle.dumps(model))
+
+
+def load_and_predict(path: str, name: str) -> Work:
+    """The peers keep their models as pickles. This one is what `save_model` has just written."""
+    cells = anndata.read_h5ad(path)
+    return lambda: pickle.loads((tasks.WORK / f"{name}.model").read_bytes())(cells)
 
 
 def train_tasks(name: str) -> Work:
