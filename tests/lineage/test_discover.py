@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from distributed import Client, get_task_stream
 from polars.testing import assert_frame_equal
 from sklearn.cluster import HDBSCAN, AgglomerativeClustering
 from sklearn.decomposition import PCA
@@ -138,23 +137,21 @@ def test_the_order_of_rows_and_genes_changes_nothing(found, cells):
 def test_resamples_leave_out_whole_samples_equally_often():
     course = cs.discover(simulate(samples=10), sample="sample", **QUICK).course
     samples = course.samples.codes[course.rows[0]]
-    kept = np.array([np.isin(np.arange(150), draw[0]) for draw in draws(course, 10, seed=0)])
+    kept = np.array([np.isin(np.arange(150), draw) for draw in draws(course, 0, 10, seed=0)])
     assert (kept.sum(axis=0) == 8).all()
     for resample in kept:
         assert not set(samples[resample]) & set(samples[~resample])
 
 
-def test_a_dask_cluster_gives_the_same_result(found, cells):
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False},
-    }
-    with Client(n_workers=2, threads_per_worker=1, **options), get_task_stream() as tasks:
-        there = cs.discover(cells, time="time", sample="sample", k=range(2, 5), resamples=5)
-    assert len(tasks.data) >= 3 + 5  # references and resamples
-    assert_frame_equal(there.ranking, found.ranking)
-    assert_frame_equal(there.best.cells, found.best.cells)
+def test_audits_reuse_the_states_of_the_ranking_and_do_not_depend_on_them(monkeypatch):
+    cells = simulate(leaves=3, rare=0.06)
+    fresh = cs.discover(cells, **QUICK)
+    story = cs.discover(cells, **{**QUICK, "resamples": 10}).story(2, 3)
+    expected = fresh.story(2, 3).outliers(2)
+    assert len(expected)
+    assert len(fresh.resamples._states) == 10
+    monkeypatch.delattr("cellstory.lineage.resampling.states_of")
+    assert_frame_equal(story.outliers(2), expected)
 
 
 @pytest.mark.parametrize(
@@ -229,7 +226,8 @@ def test_forms_of_k(cells, k, ranked):
         ({"k": {0: 2, 1: 2, 9: 2}}, "no time point 9"),
         ({"k": {0: 1, 1: 1, 2: 1}}, "No time point could be divided"),
         ({"gamma": -1}, "positive"),
-        ({"resamples": -1}, "from 0 to"),
+        ({"gamma": np.ones(2)}, "positive"),
+        ({"resamples": -1}, "from 0 to 1,000"),
         ({"seed": -1}, "seed is -1"),
         ({"clusterer": "louvain"}, "leiden"),
         ({"clusterer": AgglomerativeClustering}, "scikit-learn clusterer"),

@@ -6,6 +6,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score, silhouette_score
 
 from cellstory.lineage.distances import reach
+from cellstory.lineage.partitions import group_means
 from cellstory.lineage.scores import concord, score
 from cellstory.lineage.separation import categorical_auroc, numeric_auroc
 from cellstory.lineage.silhouettes import inertia, silhouettes
@@ -61,6 +62,20 @@ def test_silhouettes_and_inertia_are_those_of_scikit_learn():
     assert [inertia(values, fit.labels_) for fit in fits] == pytest.approx(
         [f.inertia_ for f in fits]
     )
+
+
+def test_silhouettes_skip_unused_labels_and_one_cluster_has_none():
+    values = np.random.default_rng(0).normal(size=(30, 3))
+    labels = np.where(values[:, 0] > 0, 1, 4)
+    found = silhouettes(values, [np.zeros(30, int), labels, np.full(30, 2)], 0)
+    np.testing.assert_allclose(found, [np.nan, silhouette_score(values, labels), np.nan])
+
+
+@given(groups)
+def test_group_means_are_numpys_and_zero_for_an_empty_group(labels):
+    values = np.random.default_rng(0).normal(size=(len(labels), 3))
+    expected = [values[labels == j].mean(axis=0) if j in labels else [0] * 3 for j in range(6)]
+    np.testing.assert_allclose(group_means(values, labels, 6), expected, atol=1e-6)
 
 
 @given(groups, groups)

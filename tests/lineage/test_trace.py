@@ -198,12 +198,26 @@ def test_tiny_courses_work(sizes, genes):
     assert tree.edges.height == len(sizes) - 1
 
 
+@pytest.mark.parametrize(
+    "setting", [{"cells": 1e3}, {"times": 2.5}, {"depth": 0}, {"shift": -1}, {"seed": -1}], ids=str
+)
+def test_a_simulation_names_a_setting_that_it_cannot_use(setting):
+    ((name, value),) = setting.items()
+    with pytest.raises(cs.InputError, match=f"{name} is {value}"):
+        simulate(**setting)
+
+
 def test_resolution_sets_how_many_states_there_are(tree, counts):
     coarse, fine = (cs.trace(counts, "time", resolution=r, resamples=1) for r in (0.05, 2))
     assert len(coarse.states) == 4 < len(tree.states) < len(fine.states)
 
 
-@pytest.mark.parametrize("setting", [{"resolution": 0}, {"resamples": 0}])
+@pytest.mark.parametrize(
+    "setting",
+    [{"resolution": 0}, {"resamples": 0}, {"resamples": 10**9}, {"seed": -1}, {"seed": None}],
+    ids=str,
+)
 def test_bad_settings_are_refused(counts, setting):
-    with pytest.raises(cs.InputError, match=f"{next(iter(setting))} is 0"):
+    ((name, value),) = setting.items()
+    with pytest.raises(cs.InputError, match=f"{name} is {value}"):
         cs.trace(counts, "time", **setting)

@@ -13,8 +13,7 @@ from cellstory.lineage import findings
 from cellstory.lineage.course import Course
 from cellstory.lineage.separation import categorical_auroc, numeric_auroc
 
-MINORITY_SHARE = 0.2
-
+_MINORITY_SHARE = 0.2
 _STANDARD_ERRORS = 3
 _CELLS_COMPARED = 2000  # of a group; they fix an AUROC to about 0.01
 _CELLS_FOLLOWED = 200  # of a minority, over the resamples
@@ -39,20 +38,22 @@ _OUTLIERS = {
 
 def minorities(counts: np.ndarray) -> np.ndarray:
     """Which groups of a time point hold under a fifth of it, and under half of its largest."""
-    return (counts > 0) & (counts < MINORITY_SHARE * counts.sum()) & (2 * counts < counts.max())
+    return (counts > 0) & (counts < _MINORITY_SHARE * counts.sum()) & (2 * counts < counts.max())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
     """What else could explain the splits, and how far the outliers can be trusted.
 
-    Its tables are computed on first use.
+    `_codes` has an index into `_names`, or -1, for each input row. `_pairs` are the splits to
+    examine, as (time point, code, code). `_recurrence` gives, for some input rows, the share of
+    resamples in which each keeps its label, or NaN. The tables are computed on first use.
     """
 
     _course: Course
     _codes: np.ndarray
     _names: tuple[str, ...]
-    _pairs: tuple[tuple[int, int, int], ...]
+    _pairs: Sequence[tuple[int, int, int]]
     _recurrence: Callable[[np.ndarray], np.ndarray]
     _columns: dict[str, pd.Series] = field(default_factory=dict)
 
@@ -184,25 +185,3 @@ class Audit:
             return np.empty(0, int)
         codes = self._course.samples.codes[rows]
         return np.unique(codes[codes >= 0], return_counts=True)[1]
-
-
-def audit(
-    course: Course,
-    codes: np.ndarray,
-    names: Sequence[str],
-    pairs: Iterable[tuple[int, int, int]],
-    recurrence: Callable[[np.ndarray], np.ndarray],
-) -> Audit:
-    """The audit of a labelling.
-
-    Parameters
-    ----------
-    codes : (input rows,)
-        Indices into `names`, or -1.
-    pairs
-        The splits to examine, as (time point, code, code).
-    recurrence
-        Gives, for some input rows, the share of resamples in which each keeps its label,
-        or NaN for a cell that no resample held.
-    """
-    return Audit(course, codes, tuple(names), tuple(pairs), recurrence)

@@ -5,6 +5,7 @@ persistence), and all cells may shift together. Each cell goes to the parent tha
 both are allowed for. Nothing makes a parent have children, or as many cells as they have.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,7 @@ class Side:
 
     profiles: Profiles
     labels: np.ndarray
-    draws: tuple[np.ndarray, ...]
+    draws: Sequence[np.ndarray]
 
     def thinned(self) -> "Side":
         """The first cells of each state, so that large states neither cost nor count more."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import Groups, grouped
+from cellstory.data.columns import Groups, grouped, named_codes
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.markers import moments
@@ -31,6 +31,17 @@ class Named(Labelling, ABC):
         def codes(self) -> np.ndarray: ...
         @property
         def course(self) -> Course: ...
+
+    @property
+    def source(self) -> Expression:
+        """The cells' values."""
+        return self.course.source
+
+    @property
+    def cells(self) -> pl.DataFrame:
+        """cell, time, and lineage or state, in the input's order; null for a cell left out."""
+        table = {"cell": self.source.cells, "time": self.course.time.series()}
+        return pl.DataFrame({**table, self.label_column: named_codes(self.label_order, self.codes)})
 
     @abstractmethod
     def _with_names(self, names: tuple[str, ...]) -> Self: ...

@@ -6,12 +6,9 @@ import numpy as np
 import polars as pl
 
 from cellstory import parallel
-from cellstory.lineage.course import Course
-from cellstory.lineage.features import Profiles
-from cellstory.lineage.resampling import POOL, draws
+from cellstory.lineage.resampling import POOL, Resamples
 from cellstory.lineage.scores import Candidate
 from cellstory.lineage.search import Method, Search, search
-from cellstory.lineage.states import states_of
 
 _INTERVAL = (0.05, 0.95)
 # A candidate is tied with the first unless it scores lower in this share of the resamples.
@@ -19,28 +16,33 @@ _CLEAR_LEAD = 0.9
 
 
 def ranking(
-    course: Course, method: Method, whole: Search, candidates: Sequence[Candidate], resamples: int
+    whole: Search, candidates: Sequence[Candidate], resamples: Resamples, count: int
 ) -> pl.DataFrame:
     """reference (an index), k, ars, support, low, high, tied; best first.
 
-    `whole` is the search of all the cells. Each resample runs the whole search again. One
+    `whole` is the search of all the cells, which each of `count` resamples runs again. One
     population, if it is the answer, is the first of the candidates.
     """
     scores = np.array([_ars(whole, candidates)])
-    if not resamples:
+    if not count:
         unknown = dict.fromkeys(("support", "low", "high"), pl.lit(None, pl.Float64))
         return _table(candidates, scores, scores[0]).with_columns(**unknown)
 
-    items = list(enumerate(draws(course, resamples, method.seed)))
-    profiles = [each.take(slice(POOL)) for each in course.profiles]
+    course, method = resamples.course, resamples.method
+    times = range(len(course.rows))
     if candidates[0][1] == 1:
         # With no states to agree with, every score is 0: what can vary is whether there are any.
-        alone = parallel.run(_undivided, items, shared=(profiles, method), what="Resampling")
+        alone = [not any(map(np.any, states)) for states in resamples.states(times, count)]
         support = (pl.col("k") == 1) * float(np.mean(alone))
         return _table(candidates, scores, scores[0]).with_columns(support=support)
-    points = [course.features[rows[:POOL]] for rows in course.rows]
-    shared = (points, profiles, method, candidates)
-    resampled = parallel.run(_resampled_ars, items, shared=shared, what="Resampling")
+    items = zip(
+        map(method.for_resample, range(count)),
+        zip(*(resamples.of(time, count) for time in times), strict=True),
+        resamples.states(times, count) if method.own == "states" else [None] * count,
+        strict=True,
+    )
+    shared = ([course.features[rows[:POOL]] for rows in course.rows], candidates)
+    resampled = parallel.run(_resampled_ars, items, shared=shared, what="Resampling stories")
     return _table(candidates, np.array(resampled), scores[0])
 
 
@@ -68,24 +70,10 @@ def _ars(found: Search, candidates: Sequence[Candidate]) -> list[float]:
 
 
 def _resampled_ars(
-    item: tuple[int, list[np.ndarray]],
+    item: tuple[Method, Sequence[np.ndarray], Sequence[np.ndarray] | None],
     points: Sequence[np.ndarray],
-    profiles: Sequence[Profiles],
-    method: Method,
     candidates: Sequence[Candidate],
 ) -> list[float]:
-    number, draw = item
-    found = search(
-        [points[time][kept] for time, kept in enumerate(draw)],
-        [profiles[time].take(kept) for time, kept in enumerate(draw)],
-        method.for_resample(number),
-    )
-    return _ars(found, candidates)
-
-
-def _undivided(
-    item: tuple[int, list[np.ndarray]], profiles: Sequence[Profiles], method: Method
-) -> bool:
-    number, draw = item
-    seed = method.for_resample(number).seed
-    return not any(states_of(profiles[t].take(kept), seed).any() for t, kept in enumerate(draw))
+    method, draw, states = item
+    drawn = [values[kept] for values, kept in zip(points, draw, strict=True)]
+    return _ars(search(drawn, states, method), candidates)

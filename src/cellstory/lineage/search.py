@@ -8,13 +8,11 @@ import numpy as np
 
 from cellstory import parallel
 from cellstory.lineage.distances import reach
-from cellstory.lineage.features import Profiles
 from cellstory.lineage.learners import cluster, seeded
 from cellstory.lineage.partitions import group_means
 from cellstory.lineage.scores import Candidate, Score, score
 from cellstory.lineage.settling import close_gaps, settle
 from cellstory.lineage.silhouettes import silhouettes
-from cellstory.lineage.states import states_of
 from cellstory.lineage.svm import Machine
 from cellstory.lineage.transfer import transfer
 
@@ -69,14 +67,14 @@ class Search:
     reach: np.ndarray
 
 
-def search(points: Sequence[np.ndarray], profiles: Sequence[Profiles], method: Method) -> Search:
+def search(
+    points: Sequence[np.ndarray], states: Sequence[np.ndarray] | None, method: Method
+) -> Search:
     """Tries every time point as the reference, with every k.
 
-    `points` holds each time point's (cells, features), and `profiles` the same cells' log values.
+    `points` holds each time point's (cells, features), and `states` the same cells' states if
+    `method.own` is "states".
     """
-    states = None
-    if method.own == "states":
-        states = parallel.run(states_of, profiles, shared=(method.seed,), what="Finding states")
     references = parallel.run(
         _from_reference,
         range(len(points)),

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from cellstory.data.time import TimePoints
-from cellstory.errors import InputError, checked_seed, examples
+from cellstory.errors import InputError, examples
 from cellstory.lineage.distances import squared_distances
 from cellstory.lineage.svm import Machine
 
 MAX_K = 30
-MAX_RESAMPLES = 1000
 USUAL_KS = range(2, 11)
 
 _PAPER_GAMMA = 1e-4
@@ -34,15 +33,11 @@ def checked_k(k: Any) -> Any:
     return tuple(sorted(ks))
 
 
-def check_numbers(gamma: Any, resamples: Any, seed: Any) -> None:
-    """Refuses a bandwidth, a number of resamples or a seed that cannot be used."""
-    if gamma not in (None, "median") and not (
-        isinstance(gamma, Real) and 0 < float(gamma) < np.inf
-    ):
+def check_gamma(gamma: Any) -> None:
+    """Refuses a bandwidth that cannot be used."""
+    named = gamma is None or (isinstance(gamma, str) and gamma == "median")
+    if not (named or (isinstance(gamma, Real) and 0 < float(gamma) < np.inf)):
         raise InputError(f'gamma is {gamma!r}; give a positive number or "median".')
-    if not (isinstance(resamples, Integral) and 0 <= int(resamples) <= MAX_RESAMPLES):
-        raise InputError(f"resamples is {resamples!r}; give a number from 0 to {MAX_RESAMPLES:,}.")
-    checked_seed(seed)
 
 
 def own_clusters(k: Any, time: TimePoints, paper: bool) -> str | tuple[int, ...]:

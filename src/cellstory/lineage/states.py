@@ -6,8 +6,11 @@ that remains is examined again on its own genes and axes, which finds rare state
 many others.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from cellstory import parallel
 from cellstory.lineage.distances import nearest
 from cellstory.lineage.features import Profiles, coordinates
 from cellstory.lineage.gaps import FEWEST_CELLS, LEAST_GAP, join
@@ -22,6 +25,17 @@ _SCORED_CELLS = 600
 _KS = (2, 3, 4, 5, 6, 7, 8, 10, 13, 17, 22, 30)
 _RESTARTS = 5
 _SETTLING_STEPS = 3
+
+
+def states_by_time(
+    profiles: Sequence[Profiles], seed: int, resolution: float = 1.0
+) -> list[np.ndarray]:
+    """`states_of` each time point."""
+    # Later time points tend to cost most, and a pool of workers does best to start with them.
+    found = parallel.run(
+        states_of, profiles[::-1], shared=(seed, resolution), what="Finding states"
+    )
+    return found[::-1]
 
 
 def states_of(profiles: Profiles, seed: int = 0, resolution: float = 1.0) -> np.ndarray:

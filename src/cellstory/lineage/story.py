@@ -9,21 +9,20 @@ import numpy as np
 import polars as pl
 
 from cellstory.data import palette
-from cellstory.data.expression import Expression
+from cellstory.data.columns import named_codes
 from cellstory.data.markers import markers
 from cellstory.errors import InputError
-from cellstory.lineage import narrative
-from cellstory.lineage.audit import Audit, audit, minorities
+from cellstory.lineage import narrative, recurrence
+from cellstory.lineage.audit import Audit, minorities
 from cellstory.lineage.contrast import contrast
 from cellstory.lineage.course import Course
 from cellstory.lineage.findings import about_sizes
 from cellstory.lineage.naming import Named
-from cellstory.lineage.recurrence import recurrence
-from cellstory.lineage.tables import dated, named_codes
+from cellstory.lineage.tables import dated
 from cellstory.lineage.words import counted, letters
 
 if TYPE_CHECKING:
-    from cellstory.lineage.discovery import Discovery
+    from cellstory.lineage.stories import Discovery
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +55,6 @@ class Story(Named):
         return self.discovery.course
 
     @property
-    def source(self) -> Expression:
-        """The cells' values."""
-        return self.course.source
-
-    @property
     def reference(self) -> Any:
         """The reference time point, as the data names it."""
         return self.course.time.values[self._reference]
@@ -74,12 +68,6 @@ class Story(Named):
     def colours(self) -> dict[str, str]:
         """The colour of each lineage, which it keeps as k changes."""
         return dict(zip(self.label_order, map(palette.colour, self._hues), strict=True))
-
-    @property
-    def cells(self) -> pl.DataFrame:
-        """cell, time, lineage, in the input's order; null for a cell that was left out."""
-        table = {"cell": self.source.cells, "time": self.course.time.series()}
-        return pl.DataFrame({**table, "lineage": self._names(self.codes)})
 
     @cached_property
     def counts(self) -> pl.DataFrame:
@@ -128,7 +116,7 @@ class Story(Named):
             for time, counts in enumerate(self._counts)
             for pair in combinations(np.flatnonzero(counts).tolist(), 2)
         ]
-        return audit(self.course, self.codes, self.label_order, pairs, self._recurrence)
+        return Audit(self.course, self.codes, self.label_order, pairs, self._recurrence)
 
     @property
     def outlier_time(self) -> Any:
@@ -225,6 +213,6 @@ class Story(Named):
     def _recurrence(self, rows: np.ndarray) -> np.ndarray:
         method, own = self.discovery.method, self.discovery.search.own
         by_states = method.takes_states and own is not None and own[self._reference] == self.k
-        return recurrence(
-            self.course, method, self._reference, self.codes, rows, by_states=by_states
+        return recurrence.in_story(
+            self.discovery.resamples, self._reference, self.codes, rows, by_states=by_states
         )

@@ -42,6 +42,7 @@ def fit(
     for start in range(0, len(held), _ROWS):
         rows = held[start : start + _ROWS]
         rows[:] = kernel(reference[start : start + len(rows)], reference, machine.gamma)
+    np.fill_diagonal(held, 1)  # exactly, as in libsvm, whose first steps are ties
     every_weights, every_intercepts = [], []
     for labels in clusterings:
         sizes = np.bincount(labels)

@@ -1,9 +1,8 @@
-"""Indices of time points and labels, as the columns that a user reads."""
+"""Indices of time points, as the column that a user reads."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from cellstory.data.time import TimePoints
@@ -15,8 +14,3 @@ def dated(
     """Rows that start with the index of a time point, as a table with the user's own values."""
     table = pl.DataFrame(rows, schema={"time": int, **schema}, orient="row")
     return table.with_columns(time.series(table["time"]))
-
-
-def named_codes(names: Sequence[str], codes: np.ndarray) -> pl.Series:
-    """The name of each code, and null for -1."""
-    return pl.Series([*names, None], dtype=pl.String).gather(codes.astype(int) % (len(names) + 1))

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from cellstory import parallel
-from cellstory.errors import InputError
+from cellstory.errors import InputError, checked_seed
 from cellstory.lineage.course import prepare
 from cellstory.lineage.edges import Side, link
-from cellstory.lineage.resampling import draws
-from cellstory.lineage.states import states_of
+from cellstory.lineage.resampling import checked_resamples, draws
+from cellstory.lineage.states import states_by_time
 from cellstory.lineage.tree import Tree, grow
 
 
@@ -54,14 +54,11 @@ def trace(
     """
     if not (isinstance(resolution, Real) and float(resolution) > 0):
         raise InputError(f"resolution is {resolution!r}; give a number above 0, such as 1.1.")
-    if not isinstance(resamples, Integral) or resamples < 1:
-        raise InputError(f"resamples is {resamples!r}; give a whole number of 1 or more.")
+    resamples = checked_resamples(resamples, least=1)
+    seed = checked_seed(seed)
     course = prepare(cells, time=time, sample=sample, layer=layer, order=order, seed=seed)
-    # Later time points tend to cost most, and a pool of workers does best to start with them.
-    labels = parallel.run(
-        states_of, course.profiles[::-1], shared=(seed, resolution), what="Finding states"
-    )[::-1]
-    drawn = zip(*draws(course, resamples, seed), strict=True)
+    labels = states_by_time(course.profiles, seed, resolution)
+    drawn = (draws(course, time, resamples, seed) for time in range(len(labels)))
     sides = [Side(*side).thinned() for side in zip(course.profiles, labels, drawn, strict=True)]
     links = parallel.run(link, pairwise(sides), what="Linking states")
     parameters = {
