@@ -19,9 +19,9 @@ import polars as pl
 
 import cellstory as cs
 from benchmarks.lineage_peers import NO_STATE, leiden
-from benchmarks.lineage_scores import ANCESTRY, UNLABELLED, ancestry_f1, simulated_f1
+from benchmarks.lineage_scores import ANCESTRY, ancestry_f1, simulated_f1
 from benchmarks.tasks import DATA, HERE, MOSCOT
-from cellstory.lineage.agreement import agreement
+from cellstory.lineage.agreement import UNLABELLED, agreement
 from cellstory.lineage.edges import Side, link
 from cellstory.lineage.gaps import FEWEST_CELLS
 from cellstory.lineage.tree import Tree

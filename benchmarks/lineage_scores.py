@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from cellstory.lineage.agreement import UNLABELLED
+
 Edges = Iterable[tuple[str, str]]
 
-UNLABELLED = "not applicable"
 # Besides these, every type continues as itself.
 ANCESTRY = {
     "guo2010": {("ICM", "EPI"), ("ICM", "PE")},
@@ -53,7 +54,7 @@ def ancestry_f1(edges: Edges, cells: pd.DataFrame, ancestry: set[tuple[str, str]
     step = by_state["time"].first().rank(method="dense")
     known = {
         (parent, child)
-        for child in lineage.index[lineage != UNLABELLED]
+        for child in lineage.index[~lineage.isin(UNLABELLED)]
         for parent in step.index[step == step[child] - 1]
         if lineage[parent] == lineage[child] or (lineage[parent], lineage[child]) in ancestry
     }

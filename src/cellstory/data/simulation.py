@@ -1,14 +1,16 @@
 """Simulated branching time courses whose true states and ancestry are known."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from cellstory.errors import InputError
+from cellstory.errors import InputError, checked_seed
 from cellstory.progress import progress
 
 _MARKER_SHARE = 0.05  # of the genes, changed in each daughter of a branching
@@ -87,7 +89,15 @@ def simulate(
     >>> simulate(leaves=3, times=4, cells=100, genes=200).shape
     (400, 200)
     """
-    sizes = [int(cells)] * times if isinstance(cells, int | np.integer) else list(cells)
+    sizes = list(cells) if isinstance(cells, Iterable) else [cells]
+    whole = {"leaves": leaves, "times": times, "genes": genes, "roots": roots, "samples": samples}
+    whole |= {"ending": ending, "orphans": orphans}
+    _check_each(Integral, "a whole number", [*whole.items(), *(("cells", size) for size in sizes)])
+    spreads = {"separation": separation, "shift": shift, "sample_effect": sample_effect}
+    _check_each(Real, "a number", spreads.items())
+    scales = {"depth": depth, "depth_range": depth_range, "rna_content": rna_content}
+    _check_each(Real, "a number", scales.items(), zero=False)
+    sizes *= 1 if isinstance(cells, Iterable) else times
     if len(sizes) != times:
         raise InputError(f"cells has {len(sizes)} numbers for {times} time points; give one each.")
     if not 1 <= roots <= leaves or times < 2 or min(*sizes, genes, samples) < 1:
@@ -101,7 +111,7 @@ def simulate(
             f"depth_modes is 1 or 2 and rare lies between 0 and 1; got {depth_modes} and {rare}."
         )
 
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(checked_seed(seed))
     counts = np.rint(np.geomspace(roots, leaves, times)).astype(int)
     course = _grow(counts, genes, ending, orphans, separation, rare, rna_content, generator)
     programmes = generator.normal(0, _PROGRAMME_SPREAD, (_PROGRAMMES, genes)).astype(np.float32)
@@ -142,6 +152,15 @@ def simulate(
         var=pd.DataFrame(index=[f"gene{number}" for number in range(genes)]),
         uns={"edges": pd.DataFrame(edges, columns=["parent", "child"]), "simulated": True},
     )
+
+
+def _check_each(
+    kind: type[Any], wanted: str, settings: Iterable[tuple[str, Any]], *, zero: bool = True
+) -> None:
+    for name, value in settings:
+        if not (isinstance(value, kind) and 0 <= value < np.inf and (zero or value)):
+            least = "of 0 or more" if zero else "above 0"
+            raise InputError(f"{name} is {value!r}; give {wanted} {least}.")
 
 
 def _grow(
