@@ -78,15 +78,9 @@ def test_a_batchs_offsets_are_the_earlier_logits_of_its_features(seed):
     types = np.arange(40) % 4
     cells = Examples(counts, counts.sum(axis=1), types, types, types < 3, types < 0)
     silent, (kernel, bias) = -random.random((4, 30), np.float32), network.fresh(30, 4, random)
-
-    def batch(scale):
-        batches = Batches(cells, silent, scale, (kernel, bias + 1), 3, np.random.default_rng(0))
-        return batches.of(np.arange(40))
-
-    whole, read = batch(scale), random.random(30) < 0.5
-    np.testing.assert_allclose(whole.offset, whole.features / scale @ kernel + 1, atol=1e-4)
-    np.testing.assert_allclose(whole.targets.sum(axis=1), 1, rtol=1e-5)
-    np.testing.assert_array_equal(batch(scale * read).features, whole.features[:, read])
+    batch = Batches(cells, silent, scale, (kernel, bias + 1), 3, random).of(np.arange(40))
+    np.testing.assert_allclose(batch.offset, batch.features / scale @ kernel + 1, atol=1e-4)
+    np.testing.assert_allclose(batch.targets.sum(axis=1), 1, rtol=1e-5)
 
 
 def test_expand_adds_inputs_and_leaves_the_old_weights(model):

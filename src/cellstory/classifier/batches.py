@@ -15,7 +15,7 @@ _ROUGHEST = 0.4  # how far a review cell may be moved towards a new one
 
 
 class Batches:
-    """Makes batches whose features are the inputs with a `scale` above zero, times that scale.
+    """Makes batches whose features are the centred inputs times their `scale`.
 
     `silent` holds, for each profile, the centred inputs of a cell without counts. The offsets are
     the logits of the layer `earlier`, whose first `known` types are those of the earlier model.
@@ -32,7 +32,7 @@ class Batches:
     ) -> None:
         self._examples, self._scale, self._known, self._random = examples, scale, known, random
         self._kernel, bias = earlier
-        self._features = np.ascontiguousarray((silent * scale)[:, scale > 0])
+        self._features = np.ascontiguousarray(silent * scale)
         self._offset = silent @ self._kernel + bias
         self._targets = np.eye(len(bias), dtype=np.float32)
 

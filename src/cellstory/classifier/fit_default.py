@@ -27,10 +27,7 @@ def fit(
     recipe: Recipe,
     random: np.random.Generator,
 ) -> Weights:
-    """Weights on `inputs`, which start with the earlier model's.
-
-    The first `fixed` types keep their weights, and so do the inputs whose `scale` is zero.
-    """
+    """Weights on `inputs`, which start with the earlier model's; its first `fixed` types stay."""
     types, shares = int(profiles.types.max()) + 1, profiles.cells ** (1 - _BALANCE)
     measured = profiles.measured[:, inputs]
     centre = (shares @ profiles.mean[:, inputs] / (shares @ measured + 1e-9)).astype(np.float32)
@@ -50,13 +47,12 @@ def fit(
 
     # Each type has a smaller part in the loss as types multiply, and so must the decay.
     recipe = replace(recipe, decay=recipe.decay / types)
-    read = np.flatnonzero(scale)
-    start = 0 * kernel[read, fixed:], 0 * bias[fixed:]
+    start = 0 * kernel[:, fixed:], 0 * bias[fixed:]
     network = Network([start], recipe, 0, steps=steps, fixed=fixed)
     with progress(drawn, what="Training") as bar:
         network.learn(map(batches.of, bar), steps)
     ((learned, shift),) = network.layers
-    kernel[read, fixed:] += learned * scale[read, None]
+    kernel[:, fixed:] += learned * scale[:, None]
     bias[fixed:] += shift
 
     weights = Weights(inputs, centre, ((kernel, bias),))

@@ -110,12 +110,11 @@ def product(
 def add_scaled(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, scale: np.ndarray, out: np.ndarray
 ) -> None:
-    """Add values times their column's scale to dense rows, which lack the columns of scale 0."""
-    places = np.maximum(np.cumsum(scale > 0) - 1, 0).astype(np.uint32)
+    """Add values times their column's scale to dense rows."""
     for row in range(len(out)):
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             column = np.uint32(columns[at])
-            out[row, places[column]] += values[at] * scale[column]
+            out[row, column] += values[at] * scale[column]
 
 
 @_compiled

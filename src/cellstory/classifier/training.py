@@ -108,7 +108,7 @@ def _fit(
     from cellstory.classifier import fit_default, fit_paper  # only these import Keras
 
     random, profiles, types = np.random.default_rng(seed), lesson.profiles, len(lesson.types)
-    inputs, scale = _inputs(action, lesson, earlier, recipe)
+    inputs, scale = _inputs(lesson, earlier, recipe)
     cells = fitting_cells.gather(
         lesson.source,
         lesson.reader,
@@ -137,7 +137,7 @@ def _reviewed(lesson: _Lesson) -> np.ndarray:
 
 
 def _inputs(
-    action: Action, lesson: _Lesson, earlier: Weights | None, recipe: Recipe
+    lesson: _Lesson, earlier: Weights | None, recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The genes that the network reads, the earlier ones first, and the scale of each."""
     before = earlier.inputs if earlier else np.zeros(0, np.int32)
@@ -155,8 +155,7 @@ def _inputs(
             f"{examples(lesson.genes.names)}. Check the labels, and give the full matrix."
         )
     inputs = np.concatenate([before, np.setdiff1d(chosen, before)]).astype(np.int32)
-    # New types need only their own markers; refine may also have to unlearn an earlier one.
-    scales = np.full(len(lesson.genes), 0 if action == "expand" else scale.min(), np.float32)
+    scales = np.full(len(lesson.genes), scale.min())
     scales[chosen] = scale
     return inputs, scales[inputs]
 
