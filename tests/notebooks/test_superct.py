@@ -89,8 +89,8 @@ def test_tumour(run, models, data, name, kind, root):
 
 
 def test_clusters_and_calls(run, models, files):
-    # Told to expect glia alone, it must doubt the neurons.
-    expected = ["Astrocyte", "Microglia", "Oligodendrocyte"]
+    # Told to expect only glia and vessels, it must doubt the neurons.
+    expected = ["Astrocyte", "Microglia", "Endothelial cell"]
     results = run("superct/08_clusters_and_calls", data=files / "brain.h5ad", expected=expected)
     assert "Neuron" in results["split_types"]
     assert results["unknown_clusters"] >= 1
