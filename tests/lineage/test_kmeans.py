@@ -50,10 +50,11 @@ def test_equal_groups_are_numbered_by_their_first_cell():
     assert by_size(np.array([7, 3, 5, 5, 5, 3, 7])).tolist() == [1, 2, 0, 0, 0, 2, 1]
 
 
-@pytest.mark.parametrize("shape", [(60, 20), (20, 60)])
-def test_principal_axes_are_scikit_learns(shape):
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(60, 20), (20, 60), (9, 3), (9, 1)])
+def test_principal_axes_are_scikit_learns(shape, kind):
     values = np.random.default_rng(0).normal(size=shape)
-    squares, axes = principal_axes(values - values.mean(axis=0), 5)
-    expected = PCA(5).fit(values)
-    assert squares == pytest.approx(expected.singular_values_**2)
-    assert pytest.approx(expected.components_) == axes.T
+    squares, axes = principal_axes(np.asfortranarray(values - values.mean(axis=0), kind), 5)
+    expected, rounding = PCA(min(5, shape[1])).fit(values), 1000 * np.finfo(kind).eps
+    np.testing.assert_allclose(squares, expected.singular_values_**2, rounding)
+    np.testing.assert_allclose(axes.T, expected.components_, atol=rounding)

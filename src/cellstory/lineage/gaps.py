@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numba import njit
 from scipy.spatial.distance import cdist
 
 from cellstory.lineage.features import Profiles, coordinates
@@ -40,19 +41,32 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
     pulls = centred @ np.linalg.inv(scatter)
     wanted, leverage = second - given / cells, np.vecdot(pulls, centred)
     line = (pulls @ (wanted @ centred) - leverage * wanted) / (1 - leverage)
-    side, sizes = second, np.array([cells - given, given])
-    for _ in range(_CUT_STEPS):
-        side = line > sum(np.bincount(side, line) / sizes) / 2
-        sizes = np.bincount(side, minlength=2)
-        if min(sizes) < 2:
+    return _gap_on_line(line, second)
+
+
+@njit(cache=True, error_model="numpy")
+def _gap_on_line(line: np.ndarray, second: np.ndarray) -> float:
+    cut = 0.0
+    for step in range(_CUT_STEPS + 1):
+        # Of each side: its cells, their sum and squares, and how many came from the second group.
+        sums = np.zeros((2, 4))
+        for cell in range(len(line)):
+            side = int(line[cell] > cut if step else second[cell])
+            sums[side, 0] += 1
+            sums[side, 1] += line[cell]
+            sums[side, 2] += line[cell] * line[cell]
+            sums[side, 3] += second[cell]
+        if min(sums[0, 0], sums[1, 0]) < 2:
             return 0.0
-    kept = np.bincount(side, side == second)
-    if any(2 * kept <= np.maximum(sizes, [cells - given, given])):
+        cut = (sums[0, 1] / sums[0, 0] + sums[1, 1] / sums[1, 0]) / 2
+    (lows, low_sum, low_squares, strays), (highs, high_sum, high_squares, kept) = sums
+    given = strays + kept
+    if 2 * kept <= max(highs, given) or 2 * (lows - strays) <= max(lows, len(line) - given):
         return 0.0
-    means = np.bincount(side, line) / sizes
-    deviations = np.sqrt(np.bincount(side, np.square(line - means.take(side))) / sizes)
-    width = (means[1] - means[0]) / (sum(deviations) + 1e-12)
-    return float(width / (1 + _ALLOWANCE * sum(1 / sizes)))
+    low, high = low_sum / lows, high_sum / highs
+    deviations = np.sqrt(max(low_squares / lows - low * low, 0.0))
+    deviations += np.sqrt(max(high_squares / highs - high * high, 0.0))
+    return (high - low) / (deviations + 1e-12) / (1 + _ALLOWANCE * (1 / lows + 1 / highs))
 
 
 def join(

@@ -36,7 +36,7 @@ def group_means(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarra
     return means.astype(np.float32)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)  # too brief to be worth handing the interpreter lock over
 def _add_shares(
     values: np.ndarray, labels: np.ndarray, shares: np.ndarray, means: np.ndarray
 ) -> None:
