@@ -1,6 +1,7 @@
 """Rows of a matrix as sparse blocks, wherever and however the matrix is stored."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -76,11 +77,22 @@ class Store:
             return as_block(matrix[rows].compute())
         if sparse.issparse(matrix):
             return as_block(_shared_rows(matrix, rows))
+        if not isinstance(matrix, np.ndarray):  # on disk
+            if self._stored() <= BLOCK_VALUES:
+                return _shared_rows(self._whole, rows)
+            # One run of a file is read far faster than most of its rows one by one.
+            if isinstance(rows, np.ndarray) and rows[-1] - rows[0] < 4 * len(rows):
+                return self._read(slice(rows[0], rows[-1] + 1))[rows - rows[0]]
         if getattr(matrix, "format", None) == "csc":  # on disk, where a row is spread over the file
             step = max(1, int(BLOCK_VALUES * matrix.shape[1] / max(self._stored(), 1)))
             starts = range(0, matrix.shape[1], step)
             return as_block(sparse.hstack([matrix[:, at : at + step][rows] for at in starts]))
         return as_block(matrix[rows])
+
+    @cached_property
+    def _whole(self) -> sparse.csr_array:
+        """A matrix on disk that is no larger than a block, read once."""
+        return as_block(self.matrix[:])
 
     def _stored(self) -> int:
         if sparse.issparse(self.matrix):
