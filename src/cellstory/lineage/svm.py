@@ -149,7 +149,7 @@ def _solve(
     return total / free if free else (highest + lowest) / 2
 
 
-@njit(nogil=True)
+@njit(nogil=True, fastmath={"reassoc"})
 def _row(
     held: np.ndarray,
     reference: np.ndarray,

@@ -12,8 +12,7 @@ import numpy as np
 from cellstory.lineage.distances import kernel
 from cellstory.lineage.svm import Machine, fit
 
-# Kernel entries in one block: small enough to stay in the processor's cache between passes.
-_BLOCK = 2**19
+_BLOCK = 1024  # cells whose kernel is held at once
 # A generous bound on the relative rounding error of a single-precision kernel entry.
 _ROUNDING = 4e-6
 
@@ -40,20 +39,19 @@ def transfer(
     used = weights.any(axis=1)
     exact, weights = exact[used], weights[used]
     rough, rough_weights = exact.astype(np.float32), weights.astype(np.float32)
-    spread = 1 + machine.gamma * np.einsum("ij,ij->i", exact, exact).mean()
+    spread = 1 + machine.gamma * np.vecdot(exact, exact).mean()
     doubt = _ROUNDING * spread * np.linalg.norm(weights, axis=0)
 
     classes = [np.unique(labels) for labels in clusterings]
     labels = np.empty((len(clusterings), len(cells)), np.int8)
-    step = max(256, _BLOCK // len(exact))
-    for start in range(0, len(cells), step):
-        block = cells[start : start + step] - centre
+    for start in range(0, len(cells), _BLOCK):
+        block = cells[start : start + _BLOCK] - centre
         margins = kernel(block.astype(np.float32), rough, machine.gamma) @ rough_weights
         margins = margins + intercepts
         # Single precision is twice as fast, and decides all but the cells on a boundary.
         close = (np.abs(margins) < doubt).any(axis=1)
         margins[close] = kernel(block[close], exact, machine.gamma) @ weights + intercepts
-        labels[:, start : start + step] = _vote(margins > 0, classes)
+        labels[:, start : start + _BLOCK] = _vote(margins > 0, classes)
     return labels
 
 
