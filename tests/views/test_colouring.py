@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from cellstory.data import palette
-from cellstory.views.colouring import label_colours, measures
+from cellstory.data.columns import measures
+from cellstory.views.colouring import label_colours
 
 
 @pytest.mark.parametrize(

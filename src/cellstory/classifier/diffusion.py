@@ -6,7 +6,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from cellstory.data.embedding import most_variable, principal_axes
+from cellstory.data.embedding import most_variable, sketched_axes
 from cellstory.data.expression import log_normalise
 
 _GENES = 1000
@@ -33,7 +33,7 @@ class Space:
         total = 3 * max(float(np.median((own > 0).sum(axis=1))), 1)
         values = log_normalise(own, total)
         variable = most_variable(values, _GENES)
-        _, axes = principal_axes(values[:, variable].toarray(), _COMPONENTS, seed)
+        _, axes = sketched_axes(values[:, variable].toarray(), _COMPONENTS, seed)
         return cls(using, variable, total, axes)
 
     def place(self, block: sparse.csr_array) -> np.ndarray:

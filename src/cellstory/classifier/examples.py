@@ -64,10 +64,11 @@ def gather(
         return compact(counts.values), counts.depths
 
     pieces = source.pieces(np.flatnonzero(owner >= 0))
-    blocks, depths = zip(*on_threads(read, pieces, shared=(), what="Reading cells"), strict=True)
+    parts = on_threads(read, pieces, shared=(), what="Reading cells")
+    blocks, depths = [block for block, _ in parts], [depth for _, depth in parts]
     drawn = np.setdiff1d(reviewed, list(real))
     count = min(recipe.review_per_type, MOST_FITTED // (10 * len(profiles)) + 1)
-    blocks += tuple(compact(simulated(profiles, row, inputs, count, random)) for row in drawn)
+    blocks += [compact(simulated(profiles, row, inputs, count, random)) for row in drawn]
     drawn = np.repeat(drawn, count)
     owners = np.concatenate([owner[owner >= 0], drawn])
     return Examples(

@@ -17,6 +17,7 @@ MISSING: tuple[str, ...] = (
     *("", "NA", "N/A", "n/a", "<NA>", "nan", "NaN", "NaT", "None", "null", "NULL", "inf", "-inf"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
+_LEVELS = 20  # whole numbers with no more values than this are names, such as clusters
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,15 @@ def grouped(values: pd.Series) -> Groups:
     return Groups(tuple(names), lookup[codes])
 
 
+def measures(column: pd.Series) -> np.ndarray | None:
+    """The column's numbers, NaN for none, or None if it holds names."""
+    if column.dtype.kind not in "iuf":
+        return None
+    numbers = column.to_numpy(float, na_value=np.nan)
+    fractions = (numbers[np.isfinite(numbers)] % 1).any()
+    return numbers if fractions or column.nunique() > _LEVELS else None
+
+
 def text_of(value: object) -> str:
     """A value as a label: no stray spaces, and 3 for the 3.0 that a gap in a column makes of it."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -92,8 +102,8 @@ def named_codes(names: Iterable[str], codes: np.ndarray) -> pl.Series:
 
 def locate(wanted: pl.Series, among: pl.Series) -> pl.Series:
     """The first place of each wanted value, or null. Empty text is never found."""
-    places = among.alias("key").to_frame().with_row_index("place").filter(pl.col("key") != "")
-    places = places.filter(pl.col("key").is_first_distinct())
+    key, places = pl.col("key"), among.alias("key").to_frame().with_row_index("place")
+    places = places.filter(key.is_in(wanted.implode()), key != "").filter(key.is_first_distinct())
     found = wanted.alias("key").to_frame().join(places, "key", how="left", maintain_order="left")
     return found["place"].cast(pl.Int32)
 

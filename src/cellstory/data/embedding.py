@@ -24,7 +24,7 @@ def components(source: Expression, rows: np.ndarray | None = None, seed: int = 0
     pool = np.arange(now.shape[0]) if rows is None else np.asarray(rows)
     sample = now.for_display(now.read(np.sort(pool[sample_rows(len(pool), _FITTED, seed)])))
     genes = most_variable(sample, _GENES)
-    centre, axes = principal_axes(sample[:, genes].toarray(), _COMPONENTS, seed)
+    centre, axes = sketched_axes(sample[:, genes].toarray(), _COMPONENTS, seed)
 
     def project(block: sparse.csr_array) -> np.ndarray:
         return now.for_display(block)[:, genes] @ axes - centre @ axes
@@ -66,13 +66,16 @@ def principal_plane(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     axes = np.zeros((values.shape[1], 2), dtype=np.float32)
     if not len(values):
         return axes[:, 0], axes
-    centre, found = principal_axes(values, 2, seed=0)
+    centre, found = sketched_axes(values, 2, seed=0)
     axes[:, : found.shape[1]] = found
     return centre, axes
 
 
-def principal_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The centre of (cells, features) values, and their (features, at most `most`) first axes."""
+def sketched_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The centre of (cells, features) values, and their (features, at most `most`) first axes.
+
+    They are approximate, and quick however many features there are.
+    """
     from sklearn.utils.extmath import randomized_svd
 
     centre = values.mean(axis=0)

@@ -84,9 +84,9 @@ class Expression:
         return self._store.spans()
 
     def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Rising rows, cut where spans end. No piece is empty, unless there are no rows."""
+        """Rising rows, cut where spans end. No piece is empty."""
         pieces = np.split(rows, np.searchsorted(rows, [span.stop for span in self.spans()]))
-        return [piece for piece in pieces if piece.size] or [rows]
+        return [piece for piece in pieces if piece.size]
 
     def read(self, rows: Rows = slice(None)) -> sparse.csr_array:
         """(rows, genes) float32 values with logs undone. It may share the caller's memory."""
@@ -94,7 +94,7 @@ class Expression:
 
     def map(self, function: Callable[..., Result], *shared: Any, what: str) -> list[Result]:
         """`function(block, *shared)` per span; a Dask matrix's blocks stay on the cluster."""
-        spans = self.spans()
+        spans = self._store.spans(fine=True)
         if not (self._store.is_dask and parallel.active_client()):
             return parallel.on_threads(
                 lambda span: function(self.read(span), *shared), spans, shared=(), what=what
@@ -139,7 +139,7 @@ class Expression:
         if rows is None:
             rows = np.arange(len(self.cells))
         order = np.argsort(rows, kind="stable")
-        pieces = self.pieces(np.asarray(rows)[order])
+        pieces = self.pieces(np.asarray(rows)[order]) or [order]  # no rows give an empty result
         parts = parallel.on_threads(
             lambda piece: function(self.read(piece)), pieces, shared=(), what="Reading genes"
         )

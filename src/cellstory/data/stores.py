@@ -36,10 +36,14 @@ class Store:
         """Whether the matrix is a Dask array."""
         return hasattr(self.matrix, "dask")
 
-    def spans(self) -> list[slice]:
-        """Consecutive row slices of bounded size."""
+    def spans(self, *, fine: bool = False) -> list[slice]:
+        """Consecutive row slices of bounded size.
+
+        Those of a sparse matrix in memory cost nothing to read, so `fine` ones fit a core's cache.
+        """
         cells = self.shape[0]
-        step = int(np.clip(BLOCK_VALUES // max(self._values_per_row(), 1), 1, _MOST_ROWS))
+        values = BLOCK_VALUES // (4 if fine and sparse.issparse(self.matrix) else 1)
+        step = int(np.clip(values // max(self._values_per_row(), 1), 1, _MOST_ROWS))
         edges = np.cumsum([0, *self.matrix.chunks[0]]) if self.is_dask else [0, cells]
         # A Dask chunk is computed whole, so it is cut only where it is far too large.
         step = 4 * _MOST_ROWS if self.is_dask else step

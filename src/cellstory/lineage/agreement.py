@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from cellstory.data.columns import Groups, groups
+from cellstory.data.columns import Groups, groups, one_or_many
 from cellstory.lineage.course import Course
 from cellstory.lineage.scores import concord
 from cellstory.lineage.tables import dated
@@ -16,7 +16,7 @@ _FEWEST_CELLS = 30
 
 def labelled(known: Groups, ignore: Iterable[str]) -> np.ndarray:
     """Which cells have a label, other than one of those to ignore."""
-    ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+    ignored = one_or_many(ignore)
     return np.array([*(name not in ignored for name in known.names), False])[known.codes]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import column, grouped
+from cellstory.data.columns import column, grouped, measures
 from cellstory.lineage import findings
 from cellstory.lineage.course import Course
 from cellstory.lineage.separation import categorical_auroc, numeric_auroc
@@ -56,6 +56,7 @@ class Audit:
     _pairs: Sequence[tuple[int, int, int]]
     _recurrence: Callable[[np.ndarray], np.ndarray]
     _columns: dict[str, pd.Series] = field(default_factory=dict)
+    _plain: "Audit | None" = None  # without the columns, on which its outliers do not depend
 
     def __repr__(self) -> str:
         return self.narrative
@@ -63,7 +64,7 @@ class Audit:
     def including(self, *columns: str) -> "Audit":
         """This audit with more columns of `obs` as suspects, such as a batch."""
         chosen = {name: column(self._course.source.obs, name) for name in columns}
-        return replace(self, _columns=self._columns | chosen)
+        return replace(self, _columns=self._columns | chosen, _plain=self._plain or self)
 
     @property
     def splits(self) -> pl.DataFrame:
@@ -143,9 +144,8 @@ class Audit:
         numbers = {values.name: values.to_numpy() for values in course.technical}
         categories = {} if course.samples is None else {"sample": course.samples.codes}
         for name, values in self._columns.items():
-            # Whole numbers with few values, such as batches, have no order worth the name.
-            if values.dtype.kind == "f" or (values.dtype.kind in "iu" and values.nunique() > 20):
-                numbers[name] = values.to_numpy(float, na_value=np.nan)
+            if (measured := measures(values)) is not None:
+                numbers[name] = measured
             else:
                 categories[name] = grouped(values).codes
         coded = {name: np.where(codes < 0, np.nan, codes) for name, codes in categories.items()}
@@ -169,6 +169,8 @@ class Audit:
 
     @cached_property
     def _outliers(self) -> pl.DataFrame:
+        if self._plain is not None:
+            return self._plain._outliers
         followed = [
             self._members[time, self._names.index(label)][:_CELLS_FOLLOWED]
             for time, label, *_ in self._minorities.iter_rows()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from cellstory.data.columns import Groups, groups
+from cellstory.data.columns import Groups, groups, strings
 from cellstory.data.expression import Expression, expression
 from cellstory.data.time import TimePoints, time_points
 from cellstory.errors import InputError, examples
@@ -94,7 +94,7 @@ def prepare(
     selected = np.isin(np.arange(len(scores)), chosen)
     genes = pl.DataFrame(
         {
-            "gene": pl.Series(source.genes.names.tolist(), dtype=pl.String),
+            "gene": strings(source.genes.names),
             "variability": pl.Series(np.where(np.isfinite(scores), scores, np.nan)).fill_nan(None),
             "selected": selected,
         }

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import Groups, grouped, named_codes
+from cellstory.data.columns import Groups, grouped, named_codes, one_or_many
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.markers import moments
@@ -139,7 +139,7 @@ def _by_markers(
         )
     columns = {}
     for name, genes in markers.items():
-        listed = [genes] if isinstance(genes, str) else list(genes)
+        listed = one_or_many(genes)
         places = source.genes.find(listed)
         if not (places >= 0).any():
             raise InputError(

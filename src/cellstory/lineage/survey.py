@@ -72,7 +72,7 @@ class Survey:
 
         every_rows, every_profiles = [], []
         for index in range(len(self.sums)):
-            pieces = _pieces(self.source, self.codes == index)
+            pieces = self.source.pieces(np.flatnonzero(self.codes == index))
             blocks, hashes = zip(*_each(select, pieces, "Selecting genes"), strict=True)
             rows, values = np.concatenate(pieces), sparse.vstack(blocks, format="csr")
             # Cells that detect the same genes are told apart by their values, then shuffled.
@@ -94,7 +94,7 @@ def survey(source: Expression, codes: np.ndarray, times: int) -> Survey:
     floor = None
     if source.state == "scaled":
         # Measured from its lowest value, a scaled gene again shows where it was not detected.
-        timed = _pieces(source, codes >= 0)
+        timed = source.pieces(np.flatnonzero(codes >= 0))
         lowest = _each(lambda rows: source.read(rows).toarray().min(axis=0), timed, "Reading")
         floor = np.min(lowest, axis=0)
     mitochondrial = source.genes.mitochondrial.astype(np.float32)
@@ -118,7 +118,9 @@ def survey(source: Expression, codes: np.ndarray, times: int) -> Survey:
 
     sums = np.zeros((times, 4, source.shape[1]))
     measures = np.full((source.shape[0], 5), np.nan)
-    pieces = [rows for index in range(times) for rows in _pieces(source, codes == index)]
+    pieces = [
+        rows for index in range(times) for rows in source.pieces(np.flatnonzero(codes == index))
+    ]
     for start in range(0, len(pieces), _BATCH):
         batch = pieces[start : start + _BATCH]
         for rows, (own, summed) in zip(batch, _each(measure, batch, "Measuring"), strict=True):
@@ -126,12 +128,6 @@ def survey(source: Expression, codes: np.ndarray, times: int) -> Survey:
             sums[codes[rows[0]]] += summed
     usable = codes if floor is not None else np.where(measures[:, 0] > 0, codes, -1)
     return Survey(source, usable, sums, measures, floor)
-
-
-def _pieces(source: Expression, wanted: np.ndarray) -> list[np.ndarray]:
-    """The wanted rows of each span that has any."""
-    pieces = (span.start + np.flatnonzero(wanted[span]) for span in source.spans())
-    return [rows for rows in pieces if rows.size]
 
 
 def _each(

@@ -1,24 +1,10 @@
-"""How a column of `obs` colours cells, alike in charts and widgets."""
+"""The colours of the names in a column of `obs`, alike in charts and widgets."""
 
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from cellstory.change import colours_beside
-
-_LEVELS = 20  # whole numbers with no more values than this are names, such as clusters
-
-
-def measures(column: pd.Series) -> np.ndarray | None:
-    """The column's numbers, NaN for none, or None if it holds names."""
-    if column.dtype.kind not in "iuf":
-        return None
-    numbers = column.to_numpy(float, na_value=np.nan)
-    fractions = (numbers[np.isfinite(numbers)] % 1).any()
-    return numbers if fractions or column.nunique() > _LEVELS else None
 
 
 def label_colours(labels: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:

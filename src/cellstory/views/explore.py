@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cellstory.change import Change
+from cellstory.data.columns import one_or_many
 from cellstory.data.labelling import Labelling
 from cellstory.errors import InputError
 from cellstory.views.widgets.calls import CallsExplorer
@@ -67,7 +68,7 @@ def explore(
             raise InputError(f"{name}= goes with {_OPTIONS[name]}. Leave it out here.")
     if not isinstance(max_cells, int) or max_cells < 1:
         raise InputError(f"max_cells must be a whole number above 0, not {max_cells!r}.")
-    wanted = [genes] if isinstance(genes, str) else list(genes)
+    wanted = one_or_many(genes)
 
     if kind == "lineage":
         return StoryExplorer(result, models, method or "pca", wanted, max_cells)

@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from cellstory.data.columns import column
+from cellstory.data.columns import column, measures
 from cellstory.data.embedding import embed
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.views.charts.figure import INK, RULE, Figure, figure
@@ -20,7 +20,7 @@ from cellstory.views.charts.parts import (
     records,
     thinned,
 )
-from cellstory.views.colouring import label_colours, measures
+from cellstory.views.colouring import label_colours
 
 if TYPE_CHECKING:
     from cellstory.classifier.pseudotime import Pseudotime

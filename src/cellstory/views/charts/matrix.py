@@ -10,7 +10,7 @@ from cellstory.views.charts.figure import FAINT, INK, RULE, Figure, figure
 from cellstory.views.charts.parts import at, base, dot_size, phrases, thinned, time_heads
 
 if TYPE_CHECKING:
-    from cellstory.lineage.discovery import Discovery
+    from cellstory.lineage.stories import Discovery
     from cellstory.lineage.story import Story
 
 _GAP = 6

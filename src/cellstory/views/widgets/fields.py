@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import grouped
-from cellstory.views.colouring import label_colours, measures
+from cellstory.data.columns import grouped, measures
+from cellstory.views.colouring import label_colours
 from cellstory.views.layout import axis_titles
 
 _EXTENT = 2**16 - 1
