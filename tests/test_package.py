@@ -24,3 +24,12 @@ def test_the_api_page_lists_every_public_name():
     page = (Path(__file__).parents[1] / "docs" / "api.md").read_text(encoding="utf-8")
     listed = set(re.findall(r"`(?:cs\.)?(\w+)", page))
     assert {*cs.__all__, *cs.plot.__all__, *cs.show.__all__, *cs.datasets.__all__} <= listed
+
+
+def test_loops_are_compiled_where_no_cache_can_be_written(monkeypatch):
+    from numba.core import caching
+
+    from cellstory.compiled import compiled
+
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+    assert compiled()(lambda number: number + 1)(2) == 3

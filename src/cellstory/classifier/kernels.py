@@ -4,9 +4,10 @@
 """
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"})
+from cellstory.compiled import compiled
+
+_compiled = compiled(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"})
 _DEEPEST = 50_000  # beyond this a low value of a cell is no longer one molecule
 
 

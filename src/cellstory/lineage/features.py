@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
+from cellstory.compiled import compiled
 from cellstory.lineage.axes import principal_axes
 
 _FEWEST_DETECTIONS = 3
@@ -49,7 +49,7 @@ def gene_sums(values: sparse.csr_array) -> np.ndarray:
     return sums.T
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _add_by_gene(genes: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
     for at in range(len(genes)):
         gene, value = np.uint32(genes[at]), np.float64(values[at])

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from scipy.spatial.distance import cdist
 
+from cellstory.compiled import compiled
 from cellstory.lineage.features import Profiles, coordinates
 
 FEWEST_CELLS = 5
@@ -44,7 +44,7 @@ def gap(points: np.ndarray, second: np.ndarray) -> float:
     return _gap_on_line(line, second)
 
 
-@njit(cache=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _gap_on_line(line: np.ndarray, second: np.ndarray) -> float:
     cut = 0.0
     for step in range(_CUT_STEPS + 1):

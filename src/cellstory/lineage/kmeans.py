@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from cellstory.compiled import compiled
 from cellstory.lineage.axes import principal_axes
 from cellstory.lineage.partitions import by_size, group_means
 
@@ -20,7 +20,7 @@ _SEED_TRIALS = 4
 _MAX_STEPS = 300
 _TOLERANCE = 1e-4  # scikit-learn's: centre movement, as a share of the mean column variance
 
-_compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+_compiled = compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @dataclass(frozen=True)

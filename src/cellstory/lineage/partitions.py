@@ -1,8 +1,9 @@
 """Arithmetic on partitions of cells, each given as labels (cells,) numbered from 0."""
 
 import numpy as np
-from numba import njit
 from scipy.optimize import linear_sum_assignment
+
+from cellstory.compiled import compiled
 
 
 def by_size(labels: np.ndarray) -> np.ndarray:
@@ -36,7 +37,7 @@ def group_means(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarra
     return means.astype(np.float32)
 
 
-@njit(cache=True)  # too brief to be worth handing the interpreter lock over
+@compiled()  # too brief to be worth handing the interpreter lock over
 def _add_shares(
     values: np.ndarray, labels: np.ndarray, shares: np.ndarray, means: np.ndarray
 ) -> None:

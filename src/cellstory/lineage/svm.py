@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from cellstory.compiled import compiled
 from cellstory.lineage.distances import kernel
 
 _HELD = 2**28  # kernel entries, a gigabyte; the rows beyond are computed when they are needed
@@ -58,7 +58,7 @@ def fit(
     return np.concatenate(every_weights).T, np.concatenate(every_intercepts)
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _fit_pairs(
     held: np.ndarray,
     reference: np.ndarray,
@@ -84,7 +84,7 @@ def _fit_pairs(
             pair += 1
 
 
-@njit(nogil=True, error_model="numpy")
+@compiled(nogil=True, error_model="numpy")
 def _solve(
     held: np.ndarray,
     reference: np.ndarray,
@@ -149,7 +149,7 @@ def _solve(
     return total / free if free else (highest + lowest) / 2
 
 
-@njit(nogil=True, fastmath={"reassoc"})
+@compiled(nogil=True, fastmath={"reassoc"})
 def _row(
     held: np.ndarray,
     reference: np.ndarray,
