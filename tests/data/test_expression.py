@@ -136,6 +136,11 @@ def test_noisy_logs_of_cells_full_of_insulin_are_still_logs(real):
     assert expression(anndata.AnnData(logs)).state == "log"
 
 
+def test_logs_of_the_most_variable_genes_are_not_taken_for_scaled(real):
+    logs = log_normalise(expression(real("types/zeisel2018_brain")[:400]).read()).toarray()
+    assert expression(anndata.AnnData(logs[:, np.argsort(-logs.var(axis=0))[:500]])).state == "log"
+
+
 @pytest.mark.parametrize("highest", [None, 10])
 def test_uncentred_scaling_is_recognised_without_scanpys_columns(counts, highest):
     cells = like(counts, np.log1p(per(counts.X.toarray(), 1e4)))

@@ -101,6 +101,15 @@ def test_lists_as_r_and_editors_save_them(tmp_path, barcodes):
     assert cells.var_names.tolist() == ["ACTB", "SOX2", "CD4"]
 
 
+def test_lists_keep_odd_names(tmp_path):
+    io.mmwrite(tmp_path / "matrix.mtx", sparse.csr_array(np.eye(3, 2)))
+    (tmp_path / "barcodes.tsv").write_text("1001\tday3\n1002\tday5\n")
+    (tmp_path / "genes.tsv").write_text('\tGFP\ng2\tPP2A-B"\ng3\tCD4\n')
+    cells = cs.read(tmp_path)
+    assert cells.obs_names.tolist() == ["1001", "1002"]
+    assert cells.var_names.tolist() == ["GFP", 'PP2A-B"', "CD4"]
+
+
 def test_a_10x_folder_as_geo_names_it(data, tmp_path):
     folder = data / "formats/10x_mtx_v3"
     for path in folder.iterdir():

@@ -209,6 +209,35 @@ def test_a_short_first_line_shifts_no_column(save, metadata):
     assert cs.read(save(COUNTS), save(metadata, "cells.csv")).obs["day"].tolist() == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["HSC_1", "PC_1", "PC_2"],
+        ["Week_A", "Leiden_1", "wild_type"],
+        ["day_a", "day_b", "control_group"],
+    ],
+    ids=str,
+)
+def test_cells_named_almost_like_descriptions_are_cells(save, cells):
+    read = cs.read(save(TABLE.set_axis(cells, axis=1).to_csv()), genes="rows")
+    assert read.obs_names.tolist() == cells
+
+
+def test_principal_components_are_no_genes(save):
+    assert_clean(cs.read(save(TABLE.T.assign(PC_1=[0.5, -2.5, 2]).to_csv())))
+
+
+@pytest.mark.parametrize(
+    ("text", "genes", "shape"),
+    [
+        ("Feature,a,b\n60,1,2\n60,3,4\n2597,5,6\n6657,0,1\n", "rows", (2, 4)),
+        ("X,ACTB,SOX2\n16.1,1,2\n16.2,3,4\n32.1,5,6\n", "columns", (3, 2)),
+    ],
+)
+def test_numbers_under_a_heading_of_names_are_names(save, text, genes, shape):
+    assert cs.read(save(text), genes=genes).shape == shape
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_cells_and_rows_numbered_from_different_starts_are_refused(save, first):
     counts = save(f"gene,{first},{first + 1},{first + 2}\nActb,1,2,3\nGapdh,4,5,6\n")
@@ -260,8 +289,8 @@ def test_no_column_is_lost_to_another_of_its_name(save, tmp_path):
         "day": [5.25, 10, 10],
         "donor": ["x", "y", "z"],
         "donor_original": ["Zoë", "José", "Zoë"],
-        "time": ["E3"] * 3,
-        "time_original": [9, 9, 11],
+        "time": [9, 9, 11],
+        "time_original": ["E3"] * 3,
     }
     assert "now 'time_original'" in joined.uns["cellstory_notes"][-1]
 

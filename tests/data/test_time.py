@@ -41,6 +41,10 @@ def points(values, **options):
         ["2020/12/30", "2021/01/02"],
         ["02.01.2021", "15.01.2021"],
         ["6ss", "10ss"],
+        ["E6.5.1", "E7.0.1", "E7.25.1", "E7.5.1"],
+        ["0s", "30s", "1min30s", "2min", "1h"],
+        ["pre-B_d2", "pre-B_d10"],
+        ["CD45minus_d3", "CD45minus_d10"],
         ["pre 0h", "3h"],
         [0.5, 2.0, 10.0],
         list(pd.to_timedelta(["6h", "2D"])),
@@ -84,6 +88,7 @@ def test_any_text_is_ordered_or_refused(labels):
         ["4hpf", "6ss", "24hpf"],
         ["4hpf", "6s", "24hpf"],
         ["pre 3d", "post 1d", "post 5d"],
+        ["10 days before", "2 days before"],
     ],
     ids=str,
 )

@@ -8,7 +8,7 @@ from unicodedata import normalize
 from cellstory.errors import InputError, examples
 
 _UNITS = {
-    1 / 3600: "sec secs second seconds",  # the 6s or 6ss of an embryo are somites
+    1 / 3600: "sec secs second seconds",  # an embryo's 6s are somites, unless beside minutes
     1 / 60: "min mins minute minutes mpf",
     1.0: "h hr hrs hour hours hpf hpi hpa hpt",
     24.0: "d day days dpc dpf dpi dpa div e ed embryonicday p pn pnd postnatalday",
@@ -19,7 +19,9 @@ _UNITS = {
 _HOURS = {unit: hours for hours, units in _UNITS.items() for unit in units.split()}
 _BEFORE_BIRTH = {"e", "ed", "embryonicday", "dpc"}
 _AFTER_BIRTH = {"p", "pn", "pnd", "postnatalday"}
-_COUNTING_DOWN = r"(?<![a-z])(pre|before|prior|minus)(?![a-z])"
+_BACK = r"(?<![a-z\d])(pre|before|prior|minus)(?![a-z])"
+_UNIT = rf"[\s_-]*({'|'.join(_HOURS)})?[\s_-]*"
+_DOTTED_DATE = r"(?<![a-z\d.])(\d\d?|\d{4})\.(\d\d?)\.(\d{4}|\d\d)(?!\d)"
 _NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
 
 
@@ -47,12 +49,15 @@ def _tidy(labels: Sequence[str]) -> list[str]:
     texts = [normalize("NFKC", label).lower().replace("\N{MINUS SIGN}", "-") for label in labels]
     if grouped := [text for text in texts if re.search(r"[1-9]\d*,\d{3}(?!\d)", text)]:
         raise InputError(f"the comma in {examples(grouped)} may mark decimals or thousands")
-    if early := [
-        text for text in texts if re.search(_COUNTING_DOWN, text) and re.search("[1-9]", text)
-    ]:
+    # A word that every label has, as in pre-B_d1, bears on the time only if it stands next to it.
+    shared = all(re.search(_BACK, text) for text in texts)
+    back = rf"{_BACK}{_UNIT}\d|\d{_UNIT}{_BACK}" if shared else _BACK
+    if early := [text for text in texts if re.search(back, text) and re.search("[1-9]", text)]:
         raise InputError(f"{examples(early)} may count backwards")
     # The points of 15.01.2021 mark no decimals.
-    texts = [re.sub(r"(\d+)\.(\d+)\.(\d+)", r"\1/\2/\3", text) for text in texts]
+    texts = [re.sub(_DOTTED_DATE, r"\1/\2/\3", text) for text in texts]
+    if any(re.search(r"\d\s*min", text) for text in texts):
+        texts = [re.sub(r"(?<=\d)\s*s\b", "sec", text) for text in texts]
     # In day-1 and R's day.1 the mark is no sign or point, if every label or a zero has it.
     for mark in (r"(?<=[^\W\d])-", r"(?<=[^\W\d])\."):
         marked = [re.search(rf"{mark}(\d+)", text) for text in texts]

@@ -72,15 +72,14 @@ def read(
             times = {Path(file).expanduser(): time for file, time in path.items()}
             parts = {file: _read_one(file, metadata, genes, backed=False)[0] for file in times}
             cells, table = join_files(parts), None
+            origins = pd.DataFrame({"time": list(times.values()), "file": list(map(str, times))})
+            sizes = [part.n_obs for part in parts.values()]
+            tables.add_columns(cells, origins.loc[origins.index.repeat(sizes)])
         else:
             cells, table = _read_one(Path(path).expanduser(), metadata, genes, backed)
         if metadata is not None:
             table = _table(metadata, set(cells.obs_names)) if table is None else table
             tables.join(cells, table)
-        if isinstance(path, Mapping):  # last, so that no other column takes the place of `time`
-            origins = pd.DataFrame({"time": list(times.values()), "file": list(map(str, times))})
-            sizes = [part.n_obs for part in parts.values()]
-            tables.add_columns(cells, origins.loc[origins.index.repeat(sizes)])
     return cells
 
 

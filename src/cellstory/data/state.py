@@ -104,7 +104,7 @@ def _divided(sample: sparse.csr_array, has_deviations: bool) -> bool:
     off = np.abs(np.sqrt(np.maximum(square - mean**2, 0)) - 1)
     common, rare = off[share > 0.3], off[(share > 0.04) & (share < 0.15)]
     # The logs of common genes can have deviations near one by themselves; those of rare ones not.
-    confirmed = has_deviations or (len(rare) > 0 and np.median(rare) < 0.15)
+    confirmed = has_deviations or (len(rare) > len(common) / 4 and np.median(rare) < 0.15)
     return bool(confirmed and len(common) > 0 and np.mean(common < 0.12) > 0.9)
 
 

@@ -39,7 +39,8 @@ def read_folder(path: Path) -> anndata.AnnData:
     var = pd.DataFrame({"gene_ids": ids}, index=others[0] if others else ids)
     if len(others) > 1:
         var["feature_types"] = others[1]
-    numbered = barcodes.width > 1 and barcodes[:, 0].str.contains(r"^\d+$").all()
+    numbers = [str(number) for number in range(len(barcodes) + 1)]
+    numbered = barcodes.width > 1 and barcodes[:, 0].to_list() in (numbers[:-1], numbers[1:])
     obs = pd.DataFrame(index=barcodes[:, int(numbered)].to_list())
     return anndata.AnnData(values, obs=obs, var=var)
 
@@ -90,6 +91,11 @@ def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
 
 def _listed(path: Path) -> pl.DataFrame:
     """A list of barcodes or features, less empty lines and the heading that R or pandas add."""
-    listed = pl.read_csv(path, separator="\t", has_header=False, infer_schema=False, glob=False)
+    listed = pl.read_csv(
+        path, separator="\t", has_header=False, infer_schema=False, quote_char=None, glob=False
+    )
+    # R quotes whole fields, and a lone quote is part of a name such as PP2A-B".
+    listed = listed.select(pl.all().str.replace('^"(.*)"$', "${1}").replace("", None))
     listed = listed.filter(pl.any_horizontal(pl.all().is_not_null()))
-    return listed[1:] if re.fullmatch(_HEADING, listed[0, 0] or "x") else listed
+    first = next(filter(None, listed.row(0)))
+    return listed[1:] if re.fullmatch(_HEADING, first) else listed

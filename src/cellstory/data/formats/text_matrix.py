@@ -18,14 +18,17 @@ _NOT_DETECTED = re.compile(r"(?i)[-\u2013]|n\.?d\.?|undetermined")
 # Columns that may hold numbers and yet describe a row.
 _DESCRIPTION = re.compile(
     r"(?i)([a-z]+[_ .])*((gene)?length|width|start|end|chr|chromosome|strand|stage|age|batch|sample"
-    r"|embryo|donor|replicate|cluster|plate|well|lane|label|group|class|condition|type|sex|score"
+    r"|embryo|donor|replicate|cluster|plate|well|lane|label|score"
     r"|size[_ .]?factor|umi([_ .]?count)?)s?([_ .]?(point|id|number|name))?( ?[(\[].*[)\]])?"
-    r"|([a-z]+[_ .])*((pseudo)?time(point)?|day|hour|week|[hd]p[fi])s?(id)?([_ .(\[]+[a-z]+[)\]]?)*"
+    r"|([a-z]+[_ .])*((pseudo)?time|day|hour|week|[hd]p[fi])s?([_ .]?(points?|id|number|name))?"
+    r"([_ .]+(h|hrs?|hours|min|days|weeks|(in|post|after|since)[_ .a-z]+)\.?| ?[(\[].*[)\]])?"
+    r"|group|class|condition|sex|(cell[_ .]?)?type"
     r"|entrez.*|gene[_ .]?id|n(count|feature)_.*|n_?(umi|gene|count|read)s?(_.*)?"
     r"|(total|pct|percent|log1p)[_ .][a-z].*"
-    r"|(leiden|louvain|.*snn_res).*|(umap|t-?sne)[_ .]?[123]|pc_\d+"
+    r"|(leiden|louvain)([_ .][a-z]{3}.*|.*\d\.\d+)?|.*snn_res.*|(umap|t-?sne)[_ .]?[123]"
 )
-_NAMES = re.compile(r"(?i).*(gene|symbol|cell|barcode|name|id)s?")
+_COMPONENT = re.compile(r"(?i)pc_\d+")  # or a plasma cell, but that has no negative value
+_NAMES = re.compile(r"(?i).*(gene|symbol|cell|barcode|name|id|feature|probe)s?|x|v1|index")
 _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|average|mean|median):?")
 
 
@@ -89,7 +92,8 @@ def _text_columns(table: Table) -> list[int]:
         return 2 * sum(not _is_value(row[at]) for row in rows) > len(rows)
 
     def describes(at: int) -> bool:
-        return is_text(at) or bool(_DESCRIPTION.fullmatch(header[at]))
+        component = _COMPONENT.fullmatch(header[at]) and any(row[at][:1] == "-" for row in rows)
+        return is_text(at) or bool(component or _DESCRIPTION.fullmatch(header[at]))
 
     def run(places: range) -> list[int]:
         # Numbers that stand between the edge and a column of labels, such as a sorter's, describe.
