@@ -288,3 +288,10 @@ def test_atlas_writes_three_models(run, data):
     assert status == 0, printed
     first, wider, human = (cs.load(f"atlas/{name}.cellstory") for name in ("v1m", "v2m", "v1h"))
     assert set(first.types) == set(human.types) < set(wider.types)
+
+
+def test_the_report_of_the_human_embryos_is_under_8_megabytes(run, data):
+    embryos = data / "time" / "petropoulos2016.h5ad"
+    status, _ = run("report", embryos, "--time", "time", "--sample", "embryo", "--out", "r.html")
+    assert status == 0
+    assert Path("r.html").stat().st_size < 8e6
