@@ -61,7 +61,6 @@ def predict() -> Iterator[Row]:
 
 
 def train() -> Iterator[Row]:
-    ours("save_model")  # fills the cache of compiled code, as a user's first run does
     name = "celltypist"
     yield "`train`, the six tasks", ours("train_tasks"), name, peer("train_tasks", name)
     large = path("blood-100000.h5ad")
@@ -100,6 +99,7 @@ def interfaces() -> Iterator[Row]:
     small = path("blood-3000.h5ad")
     own = ours("command", "train", small, "--label", "label", "--out", "small.cellstory")
     yield "`cellstory train`, 3,000 cells", own, "", None
+    yield "`cellstory demo`", ours("command", "demo"), "", None
 
 
 JOBS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -113,6 +113,7 @@ def _cells(measured: Measured) -> str:
 
 
 def main(names: list[str]) -> None:
+    ours("compile_all")
     print("| Job | s, first / again | GB | Peer | s, first / again | GB | Times faster |")
     print("|---|---|---|---|---|---|---|")
     for name in names or JOBS:

@@ -15,6 +15,21 @@ Work = Callable[[], object]
 MODEL = tasks.WORK / "blood.cellstory"
 
 
+def compile_all() -> Work:
+    """Fills the cache of compiled code on other data, as a user's first runs do."""
+
+    def work() -> None:
+        course, blood = cs.datasets.simulate(), cs.datasets.pbmc()
+        cs.trace(course, time="time")
+        rare = blood.obs["cell_type"] == "CD19+ B"
+        for recipe in ("default", "paper"):
+            cs.discover(course, time="time", recipe=recipe)
+            model = cs.train(blood[~rare], "cell_type", recipe=recipe)
+            model.expand(blood[rare], "cell_type").predict(blood)
+
+    return work
+
+
 def discover_paper(path: str) -> Work:
     cells = anndata.read_h5ad(path)
     return lambda: cs.discover(cells, time="time", recipe="paper").best.cells
