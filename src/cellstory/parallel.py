@@ -16,6 +16,13 @@ MOST_THREADS = 16  # each holds a block of cells, so memory grows with their num
 _state = threading.local()
 
 
+def threads() -> int:
+    """How many threads to work on."""
+    from joblib import cpu_count  # knows a container's share of the machine
+
+    return min(cpu_count(), MOST_THREADS)
+
+
 def active_client() -> Any:
     """The `distributed` client that the user started, or None."""
     # Whoever has a client has imported the package; nobody else should pay for that import.
@@ -47,10 +54,9 @@ def on_threads(
     if len(listed) < 2 or getattr(_state, "busy", False):
         return [function(item, *shared) for item in listed]
 
-    from joblib import cpu_count  # knows a container's share of the machine
     from threadpoolctl import threadpool_limits
 
-    pool = ThreadPoolExecutor(min(cpu_count(), MOST_THREADS))
+    pool = ThreadPoolExecutor(threads())
     with threadpool_limits(1, user_api="blas"):
         try:
             results = pool.map(lambda item: _call(function, item, shared), listed)

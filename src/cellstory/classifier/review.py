@@ -15,7 +15,8 @@ def simulated(
     Each gene is detected as often as in the profile, with the log values that it has when it is.
     """
     detected = profiles.detected[row, genes]
-    cells, columns = np.nonzero(random.random((count, len(genes)), np.float32) < detected)
+    found = np.flatnonzero(random.random((count, len(genes)), np.float32) < detected)
+    columns = found % len(genes)
     share = np.maximum(detected, 1e-6)
     mean, variance = profiles.mean[row, genes], profiles.variance[row, genes]
     centre = mean / share
@@ -23,5 +24,5 @@ def simulated(
     logs = centre[columns] + spread[columns] * random.standard_normal(len(columns), np.float32)
     level = np.expm1(np.minimum(logs, np.float32(np.log(SIZE))))
     values = np.maximum(level * (profiles.depths[row] / np.float32(SIZE)), 1)
-    starts = np.searchsorted(cells, np.arange(count + 1)).astype(np.int32)
+    starts = np.searchsorted(found, np.arange(count + 1) * len(genes)).astype(np.int32)
     return sparse.csr_array((values, columns.astype(np.int32), starts), (count, len(genes)))

@@ -1,6 +1,7 @@
 """A dense layer for sparse input on the CPU, where it needs a twentieth of the arithmetic."""
 
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from typing import Any
 
@@ -11,6 +12,9 @@ from scipy import sparse
 
 from cellstory.classifier import kernels
 from cellstory.classifier.backend import keras
+from cellstory.parallel import threads
+
+_PARTS = 8
 
 
 class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
@@ -44,9 +48,9 @@ class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
         def multiply(dense: Any, transposed: bool) -> Any:
             def fill(_context: Any, out: Any, ticket: Any, right: Any) -> None:
                 batch = self._batch(np.asarray(ticket))
-                left = batch.T.tocsr() if transposed else batch
-                stored = left.indptr, left.indices, left.data
-                np.asarray(out)[:] = kernels.product(*stored, np.asarray(right))
+                _multiply(
+                    batch.T.tocsr() if transposed else batch, np.asarray(right), np.asarray(out)
+                )
 
             height = self.features if transposed else rows.shape[0]
             result = jax.ShapeDtypeStruct((height, self.units), np.float32)
@@ -58,3 +62,15 @@ class SparseDense(keras.layers.Dense):  # type: ignore[name-defined]
             lambda _, slope: (multiply(slope, True),),
         )
         return self.activation(product(keras.ops.convert_to_tensor(self.kernel)) + self.bias)
+
+
+def _multiply(left: sparse.csr_array, right: np.ndarray, out: np.ndarray) -> None:
+    """Fills `out` on several threads. `parallel.on_threads` takes too long to start for this."""
+    step = -(-len(out) // _PARTS)
+
+    def fill(start: int) -> None:
+        starts = left.indptr[start : start + step + 1]
+        out[start : start + step] = kernels.product(starts, left.indices, left.data, right)
+
+    with ThreadPoolExecutor(threads()) as pool:
+        list(pool.map(fill, range(0, len(out), step)))
