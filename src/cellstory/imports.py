@@ -1,5 +1,6 @@
-"""Importing a module that brings large libraries with it."""
+"""Keeping the garbage collector from searching the objects of large libraries."""
 
+import atexit
 import gc
 from importlib import import_module
 from types import ModuleType
@@ -14,3 +15,9 @@ def imported(name: str) -> ModuleType:
     finally:
         if collecting:
             gc.enable()
+
+
+def collect_seldom() -> None:
+    """For a process that is cellstory's own: saves a second, in its imports and at its exit."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
