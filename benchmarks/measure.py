@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 PATIENCE = 150  # seconds, after which work is stopped and its time is a lower bound
@@ -21,7 +22,7 @@ _REPEATED_BELOW = 15  # seconds
 
 @dataclass(frozen=True)
 class Measured:
-    """The first call, with its imports and compilation; a second call; and gigabytes."""
+    """The first call, with its imports and compilation; the median of later ones; gigabytes."""
 
     first: float
     again: float
@@ -67,7 +68,8 @@ def _run(result: str, function: str, *arguments: str) -> None:
         return time.perf_counter() - start
 
     first, memory = timed(), _peak_memory()
-    finish(first, timed() if first < _REPEATED_BELOW else first, memory)
+    later = [timed() for _ in range(3)] if first < _REPEATED_BELOW else [first]
+    finish(first, median(later), memory)
 
 
 if __name__ == "__main__":
