@@ -2,6 +2,7 @@ import tracemalloc
 
 import anndata
 import dask.array
+import h5py
 import numpy as np
 import pytest
 import scanpy
@@ -178,6 +179,29 @@ def test_nan_is_refused_with_its_cell_and_gene(counts, value):
     cells.X[17, 40] = value
     with pytest.raises(cs.InputError, match=f"{cells.obs_names[17]} .* {cells.var_names[40]}"):
         shown(cells)
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize("backed", [False, True])
+@pytest.mark.parametrize("block_values", [20_000, stores.BLOCK_VALUES])
+@pytest.mark.parametrize("index", ["one too high", 20_000_000, -5])
+def test_an_index_outside_the_matrix_is_refused(
+    counts, layout, backed, block_values, index, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(stores, "BLOCK_VALUES", block_values)
+    like(counts, layout(counts.X)).write_h5ad(tmp_path / "cells.h5ad")
+    size = counts.shape[layout is sparse.csr_matrix]
+    with h5py.File(tmp_path / "cells.h5ad", "a") as file:
+        file["X/indices"][-1] = size if index == "one too high" else index
+    with pytest.raises(cs.InputError, match="damaged"):
+        shown(cs.read(tmp_path / "cells.h5ad", backed=backed))
+
+
+def test_rows_that_start_outside_the_matrix_are_refused(counts):
+    cells = like(counts, counts.X.copy())
+    cells.X.indptr[7] = 2_000_000_000
+    with pytest.raises(cs.InputError, match="damaged"):
+        expression(cells)
 
 
 def test_counts_joined_to_logs_are_refused(counts):

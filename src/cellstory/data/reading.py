@@ -20,6 +20,7 @@ from cellstory.data.gene_names import GENOME_PREFIX, genes_only
 from cellstory.data.joining import join_files
 from cellstory.data.notes import add_notes
 from cellstory.data.orientation import genes_in_rows
+from cellstory.data.stores import intact
 from cellstory.errors import InputError
 from cellstory.files import PathLike
 
@@ -115,7 +116,8 @@ def _from_text(matrix: TextMatrix, transposed: bool) -> anndata.AnnData:
 
 
 def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:
-    keep, notes = genes_only(cells.var, np.nan_to_num(np.asarray(cells.X.sum(axis=0)).ravel()))
+    totals = np.asarray(intact(cells.X).sum(axis=0)).ravel()
+    keep, notes = genes_only(cells.var, np.nan_to_num(totals))
     if not keep.all():
         cells = cells[:, keep].copy()
     names = strings(cells.var_names)

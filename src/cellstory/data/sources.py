@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from cellstory.data.state import Values, recognise
-from cellstory.data.stores import Store
+from cellstory.data.stores import Store, intact
 from cellstory.errors import InputError, examples
 
 _SAMPLE = 400  # cells that show what a matrix holds
@@ -110,7 +110,8 @@ def _inspect(cells: Any, name: str) -> Source | None:
     if matrix is None:
         return None
     if sparse.issparse(matrix):
-        matrix = sparse.csr_array(matrix)
+        # The indices of CSR rows are checked as they are read.
+        matrix = sparse.csr_array(intact(matrix, indices=matrix.format != "csr"))
     return examine(label, Store(matrix, rows, columns), in_memory(var), _log_base(cells.uns))
 
 

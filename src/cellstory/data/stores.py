@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from cellstory.errors import InputError
+
 Rows = slice | np.ndarray
 
 BLOCK_VALUES = 4_000_000  # stored values in one block, about 32 MB once sparse
@@ -90,7 +92,8 @@ class Store:
         if getattr(matrix, "format", None) == "csc":  # on disk, where a row is spread over the file
             step = max(1, int(BLOCK_VALUES * matrix.shape[1] / max(self._stored(), 1)))
             starts = range(0, matrix.shape[1], step)
-            return as_block(sparse.hstack([matrix[:, at : at + step][rows] for at in starts]))
+            parts = [intact(matrix[:, at : at + step])[rows] for at in starts]
+            return as_block(sparse.hstack(parts))
         return as_block(matrix[rows])
 
     @cached_property
@@ -118,7 +121,7 @@ def as_block(values: Any) -> sparse.csr_array:
         kind = sparse.get_index_dtype(maxval=max(starts[-1], dense.shape[1]))
         indices = np.broadcast_to(np.arange(dense.shape[1], dtype=kind), dense.shape)[present]
         return sparse.csr_array((dense[present], indices, starts.astype(kind)), shape=dense.shape)
-    rows = values.tocsr()
+    rows = intact(values).tocsr()
     data = rows.data[: rows.nnz].astype(np.float32, copy=False)
     block = around(data, rows.indices[: rows.nnz], rows.indptr, rows.shape[1])
     if not (block.has_canonical_format and block.data.all()):
@@ -126,6 +129,22 @@ def as_block(values: Any) -> sparse.csr_array:
         block.sum_duplicates()
         block.eliminate_zeros()
     return block
+
+
+def intact(matrix: Any, *, indices: bool = True) -> Any:
+    """The matrix, or a refusal: compiled loops, scipy's too, would write outside it."""
+    if getattr(matrix, "format", None) not in ("csr", "csc"):
+        return matrix
+    starts, size = matrix.indptr, matrix.shape[matrix.format == "csr"]
+    places = matrix.indices[: starts[-1] if indices else 0]
+    # Unsigned, a negative index is a very large one.
+    outside = places.size and places.view(f"u{places.itemsize}").max() >= size
+    if outside or starts[-1] > len(matrix.indices) or (starts[1:] < starts[:-1]).any():
+        raise InputError(
+            "The sparse matrix is damaged: its indices point outside its cells and genes. "
+            "Copy the file again, or export it again from the program that made it."
+        )
+    return matrix
 
 
 def around(
