@@ -12,7 +12,7 @@ def test_importing_loads_nothing_heavy():
     probe = "import sys, cellstory; cellstory.read; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert "cellstory.data.reading" in loaded
-    assert not {"keras", "jax", "scanpy", "sklearn", "altair"} & set(loaded)
+    assert not {"keras", "jax", "scanpy", "sklearn", "altair", "numba"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", cs.__all__)

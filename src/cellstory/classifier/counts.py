@@ -8,6 +8,7 @@ from scipy import sparse
 
 from cellstory.classifier import kernels
 from cellstory.data.expression import Expression, expression
+from cellstory.data.selection import selected
 from cellstory.errors import InputError
 
 SIZE = 1e4  # values are logged as counts per this many
@@ -57,10 +58,8 @@ class Reader:
         """The counts of these genes of the model."""
         places = np.full(self.genes + 1, -1, np.int32)
         places[genes] = np.arange(len(genes))
-        stored = block.indptr, block.indices, block.data
-        units, depths = kernels.molecules(*stored, self.gene_of)
-        parts = kernels.select(*stored, places[self.gene_of], 1 / units)
-        values = sparse.csr_array(parts, shape=(block.shape[0], len(genes)))
+        units, depths = kernels.molecules(block.indptr, block.indices, block.data, self.gene_of)
+        values = selected(block, places[self.gene_of], len(genes), 1 / units)
         return Counts(values, depths / np.float32(self.coverage), units)
 
 

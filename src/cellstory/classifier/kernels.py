@@ -43,28 +43,6 @@ def molecules(
 
 
 @_compiled
-def select(
-    starts: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    place_of: np.ndarray,
-    factors: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The positive values of columns that have a place, each times its cell's factor."""
-    kept = np.empty(len(values) + 1, np.float32)
-    places = np.empty(len(values) + 1, np.int32)
-    ends = np.zeros(len(starts), np.int32)
-    count = np.uint64(0)
-    for cell in range(len(factors)):
-        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            place = place_of[np.uint32(columns[at])]
-            places[count], kept[count] = place, values[at] * factors[cell]
-            count += np.uint64((place >= 0) & (values[at] > 0))  # no branch to mispredict
-        ends[cell + 1] = count
-    return kept[:count], places[:count], ends
-
-
-@_compiled
 def accumulate(
     starts: np.ndarray,
     columns: np.ndarray,

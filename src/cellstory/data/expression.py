@@ -31,12 +31,12 @@ class _Cleaner:
     genes: np.ndarray
 
     def __call__(self, block: sparse.csr_array, cells: pl.Series) -> sparse.csr_array:
-        data, indices, starts = block.data, block.indices, block.indptr
         if self.columns is not None:
-            indices = self.columns.take(indices)
-            if (dropped := np.flatnonzero(indices < 0)).size:
-                data, indices = np.delete(data, dropped), np.delete(indices, dropped)
-                starts = (starts - np.searchsorted(dropped, starts)).astype(starts.dtype)
+            from cellstory.data.selection import selected  # reading a file needs no numba
+
+            unchanged = np.ones(block.shape[0], np.float32)
+            block = selected(block, self.columns, len(self.genes), unchanged)
+        data, indices, starts = block.data, block.indices, block.indptr
         lowest = -np.finfo(np.float32).max if self.values.state == "scaled" else 0
         highest = 80 / np.log(self.values.base) if self.values.state == "log" else np.inf
         if data.size and not (data.min() >= lowest and data.max() < highest):
@@ -48,10 +48,9 @@ class _Cleaner:
             )
         if self.values.state == "log":
             data = np.expm1(data * np.float32(np.log(self.values.base)))
-        if self.columns is None:
-            return around(data, indices, starts, len(self.genes))
-        block = around(data.copy(), indices, starts.copy(), len(self.genes))
-        block.sum_duplicates()
+        block = around(data, indices, starts, len(self.genes))
+        if self.columns is not None:
+            block.sum_duplicates()
         return block
 
 
