@@ -38,10 +38,28 @@ def calls(calling):
         ({"CD4": "T", "Myeloid": "Mono"}, 3 / 5),
         ({"CD4": "T", "Myeloid": ["Mono", "DC"]}, 4 / 5),
         ({"CD4": ["Helper", "T"], "Neuron": "unknown"}, 3 / 4),
+        ({"cd4": "t", "Myeloid": ["monos", "DCs"]}, 4 / 5),
+        ({"CD4": "T", "cd4": "Mono"}, 2 / 3),
     ],
 )
 def test_concordance_through_a_mapping(calls, mapping, expected):
     assert concordance(calls, "theirs", mapping) == pytest.approx(expected)
+
+
+def test_case_spacing_and_plurals_leave_no_type_out(calling):
+    calls = calling(BLOOD[:5], ["B cell", "NK cell", "NK cell", "CD4+ T", "CD4+ T"])
+    truth = ["B cells", "B_Cell", "NK cell", "CD4+T", "CD4- T"]
+    assert concordance(calls, truth) == 3 / 4
+
+
+def test_types_that_differ_only_in_case_stay_apart(calling):
+    calls = calling(BLOOD[:4], ["Ab", "AB", "Unknown", "unknown"])
+    assert concordance(calls, ["Ab", "Ab", "Unknown", "Rare"], {"Rare": "unknown"}) == 3 / 4
+
+
+def test_cells_that_all_lack_a_label_are_refused(calls):
+    with pytest.raises(cs.InputError):
+        concordance(calls, [None] * 8)
 
 
 def test_confusion_keeps_foreign_types_and_drops_those_mapped_to_none(calls):

@@ -1,6 +1,7 @@
 """How well a model's calls agree with what is known of the cells."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -68,16 +69,18 @@ def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> 
     """Each cell's true label in the model's words, or null. Arguments as for `confusion`."""
     by_markers = isinstance(truth, Mapping) and truth
     true = gated(calls.source, truth) if by_markers else labels_of(truth, calls.source.obs)
-    if not mapping:
-        return true
-    accepted = {
-        text_of(name): list(map(text_of, one_or_many(types))) for name, types in mapping.items()
-    }
-    if set(accepted).isdisjoint(true.unique()):
+    names = true.drop_nulls().unique().sort().to_list()
+    given = {text_of(name): types for name, types in (mapping or {}).items()}
+    given = {_spelled(name, names): types for name, types in given.items()} | given
+    if given and set(given).isdisjoint(names):
         raise InputError(
-            f"The mapping translates {examples(accepted)}, but the true labels are "
-            f"{examples(true.drop_nulls().unique().sort())}. It leads from those to types."
+            f"The mapping translates {examples(given)}, but the true labels are "
+            f"{examples(names)}. It leads from those to types."
         )
+    accepted = {
+        name: [_spelled(kind, calls.types) for kind in one_or_many(given.get(name, name))]
+        for name in names
+    }
     # A type that the model lacks can never be right, so one that it has stands for the list.
     firsts = {
         name: min(types, key=lambda kind: kind not in calls.types, default=None)
@@ -91,6 +94,17 @@ def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> 
         .otherwise(pl.col("truth").replace(firsts))
     )
     return pl.DataFrame({"truth": true, "label": calls.labels}).select(translated).to_series()
+
+
+def _spelled(name: Any, known: Iterable[str]) -> str:
+    """The one known name that differs from this only in case, spacing or a plural; else itself."""
+
+    def plain(text: str) -> str:
+        return re.sub(r"[\s_]+|s$", "", text.casefold())
+
+    text = text_of(name)
+    alike = [other for other in known if plain(other) == plain(text)]
+    return alike[0] if len(alike) == 1 and text != UNKNOWN else text
 
 
 def pairs_counted(pairs: pl.DataFrame) -> pl.DataFrame:
