@@ -197,11 +197,34 @@ def test_an_index_outside_the_matrix_is_refused(
         shown(cs.read(tmp_path / "cells.h5ad", backed=backed))
 
 
-def test_rows_that_start_outside_the_matrix_are_refused(counts):
+@pytest.mark.parametrize(("row", "start"), [(7, 2_000_000_000), (0, -2_000_000), (0, 5)])
+def test_rows_that_start_in_the_wrong_place_are_refused(counts, row, start, tmp_path, monkeypatch):
+    monkeypatch.setattr(stores, "BLOCK_VALUES", 20_000)
     cells = like(counts, counts.X.copy())
-    cells.X.indptr[7] = 2_000_000_000
+    cells.X.indptr[row] = start
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    for opened in (cells, cs.read(tmp_path / "cells.h5ad", backed=True)):
+        with pytest.raises(cs.InputError, match="damaged"):
+            expression(opened)
+
+
+def test_a_damaged_layer_is_refused_before_spike_ins_are_cut_from_it(counts, tmp_path):
+    cells = like(counts, counts.X, layers={"counts": counts.X.copy()})
+    cells.var_names = ["ERCC-00002", *counts.var_names[1:]]
+    cells.layers["counts"].indices[-1] = 2_000_000_000
+    cells.write_h5ad(tmp_path / "cells.h5ad")
     with pytest.raises(cs.InputError, match="damaged"):
-        expression(cells)
+        cs.read(tmp_path / "cells.h5ad")
+
+
+@pytest.mark.parametrize("layout", [sparse.csr_matrix, sparse.csc_matrix])
+@pytest.mark.parametrize("kind", [">i4", ">i8", "i8"])
+def test_indices_of_other_integer_types_read_alike(counts, layout, kind, tmp_path):
+    like(counts, layout(counts.X)).write_h5ad(tmp_path / "cells.h5ad")
+    with h5py.File(tmp_path / "cells.h5ad", "a") as file:
+        for name in ("X/indices", "X/indptr"):
+            file[name] = file.pop(name)[:].astype(kind)
+    np.testing.assert_array_equal(shown(cs.read(tmp_path / "cells.h5ad")), shown(counts))
 
 
 def test_counts_joined_to_logs_are_refused(counts):

@@ -119,6 +119,8 @@ def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:
     totals = np.asarray(intact(cells.X).sum(axis=0)).ravel()
     keep, notes = genes_only(cells.var, np.nan_to_num(totals))
     if not keep.all():
+        for layer in cells.layers.values():
+            intact(layer)
         cells = cells[:, keep].copy()
     names = strings(cells.var_names)
     if names.str.contains(GENOME_PREFIX).any():

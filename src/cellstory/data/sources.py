@@ -109,9 +109,9 @@ def _inspect(cells: Any, name: str) -> Source | None:
         label, matrix, var = "X", owner.X, cells.var
     if matrix is None:
         return None
+    intact(matrix, indices=getattr(matrix, "format", None) == "csc")
     if sparse.issparse(matrix):
-        # The indices of CSR rows are checked as they are read.
-        matrix = sparse.csr_array(intact(matrix, indices=matrix.format != "csr"))
+        matrix = sparse.csr_array(matrix)
     return examine(label, Store(matrix, rows, columns), in_memory(var), _log_base(cells.uns))
 
 

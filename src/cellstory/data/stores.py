@@ -132,14 +132,20 @@ def as_block(values: Any) -> sparse.csr_array:
 
 
 def intact(matrix: Any, *, indices: bool = True) -> Any:
-    """The matrix, or a refusal: compiled loops, scipy's too, would write outside it."""
+    """The matrix, or a refusal: compiled loops, scipy's too, would write outside it.
+
+    `indices=False`, or a matrix on disk, leaves the indices to be checked as rows are read.
+    """
     if getattr(matrix, "format", None) not in ("csr", "csc"):
         return matrix
-    starts, size = matrix.indptr, matrix.shape[matrix.format == "csr"]
-    places = matrix.indices[: starts[-1] if indices else 0]
+    on_disk = hasattr(matrix, "group")
+    starts = matrix.group["indptr"][:] if on_disk else matrix.indptr
+    stored = matrix.group["indices"] if on_disk else matrix.indices
+    places = stored[: starts[-1] if indices and not on_disk else 0]
+    size = matrix.shape[matrix.format == "csr"]
     # Unsigned, a negative index is a very large one.
-    outside = places.size and places.view(f"u{places.itemsize}").max() >= size
-    if outside or starts[-1] > len(matrix.indices) or (starts[1:] < starts[:-1]).any():
+    outside = places.size and places.view(places.dtype.str.replace("i", "u")).max() >= size
+    if outside or starts[0] or starts[-1] > stored.shape[0] or (starts[1:] < starts[:-1]).any():
         raise InputError(
             "The sparse matrix is damaged: its indices point outside its cells and genes. "
             "Copy the file again, or export it again from the program that made it."
