@@ -18,6 +18,9 @@ def imported(name: str) -> ModuleType:
 
 
 def collect_seldom() -> None:
-    """For a process that is cellstory's own: saves a second, in its imports and at its exit."""
+    """Saves a command a second, in its imports and at its exit.
+
+    It is not for a notebook's kernel, where a user's loop may leave large matrices in cycles.
+    """
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -50,6 +50,7 @@ def test_the_paper_recipe_expands_with_its_first_layer_frozen(paper):
     assert agreement(better.predict(query[:120]), query[:120]) > 0.9
 
 
+@pytest.mark.skipif(not backend.ON_JAX_CPU, reason="only JAX on a CPU has the sparse layer")
 def test_the_sparse_layer_learns_as_dense_keras_does_and_arrays_predict_alike(monkeypatch):
     random, recipe = np.random.default_rng(0), replace(RECIPES["paper"], dropout=0.0)
     start = [network.fresh(50, 8, random), network.fresh(8, 3, random)]
@@ -58,7 +59,7 @@ def test_the_sparse_layer_learns_as_dense_keras_does_and_arrays_predict_alike(mo
     parts = [random.permutation(32)[:16] for _ in range(40)]
     batches = [network.Batch(features[rows], 0 * targets[rows], targets[rows]) for rows in parts]
     learned = []
-    for use_sparse in (backend.ON_JAX_CPU, False):
+    for use_sparse in (True, False):
         monkeypatch.setattr(network, "ON_JAX_CPU", use_sparse)
         fitted = network.Network(start, recipe, 0)
         fitted.learn(batches[:1], 1)

@@ -13,13 +13,11 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
-from cellstory import imports
 from cellstory.errors import InputError
 from cellstory.progress import ON_STDERR
 from cellstory.report import library
 
 _KERNEL_OPTIONS = (
-    f"--IPKernelApp.exec_lines=__import__('{imports.__name__}').imports.collect_seldom()",
     "--IPKernelApp.exec_lines=__import__('cellstory.views.grammar')",
     f"--IPKernelApp.exec_lines=__import__('os').environ['{ON_STDERR}'] = '1'",
     # An interrupted kernel would log tracebacks of its own to the user's terminal.
