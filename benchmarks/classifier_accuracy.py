@@ -14,6 +14,7 @@ import polars as pl
 
 import cellstory as cs
 from benchmarks.classifier_peers import METHODS, scores
+from benchmarks.tables import print_as_markdown
 from benchmarks.tasks import HERE, PEERS, WORK, Task, tasks
 
 RECIPES = ("default", "paper")
@@ -45,8 +46,7 @@ def main(methods: list[str]) -> None:
         [row | {"method": method} for method in methods for row in results(method)],
         infer_schema_length=None,
     )
-    pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3, tbl_formatting="MARKDOWN")
-    pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, tbl_width_chars=200)
+    print_as_markdown()
     for measure in (name for name in MEASURES if name in table.columns):
         for _, part in table.drop_nulls(measure).group_by(
             pl.col("withheld").is_null(), maintain_order=True

@@ -20,14 +20,14 @@ import polars as pl
 import cellstory as cs
 from benchmarks.lineage_peers import NO_STATE, leiden
 from benchmarks.lineage_scores import ANCESTRY, ancestry_f1, simulated_f1
-from benchmarks.tasks import DATA, HERE, MOSCOT
+from benchmarks.tables import print_as_markdown
+from benchmarks.tasks import DATA, HERE, MOSCOT, ZEBRAFISH
 from cellstory.lineage.agreement import UNLABELLED, agreement
 from cellstory.lineage.edges import Side, link
 from cellstory.lineage.gaps import FEWEST_CELLS
 from cellstory.lineage.tree import Tree
 
 SAMPLES = {"petropoulos2016": "embryo", "guo2010": None, "packer2019": None}
-ZEBRAFISH = [4277, 5692, 3568, 4280, 4001, 6962, 7969]  # 36,749 cells at seven time points
 TREES = {
     "3 leaves": {"leaves": 3},
     "10 leaves": {"leaves": 10, "cells": 600},
@@ -174,8 +174,7 @@ PARTS = {
 
 
 def main(parts: list[str]) -> None:
-    pl.Config(tbl_rows=-1, tbl_cols=-1, float_precision=3, tbl_formatting="MARKDOWN")
-    pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True, tbl_width_chars=200)
+    print_as_markdown()
     for part in parts:
         print(f"\n{PARTS[part].__doc__}\n", pl.DataFrame(PARTS[part]()), sep="\n", flush=True)
 

@@ -4,6 +4,7 @@ import json
 import sys
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import anndata
 import numpy as np
@@ -38,16 +39,21 @@ def leiden(cells: anndata.AnnData, resolution: float) -> np.ndarray:
     return cells.obs["leiden"].cat.codes.to_numpy()
 
 
-def moscot_edges(cells: anndata.AnnData, columns: list[str]) -> dict[str, dict[str, list]]:
-    """For each setting and each column of states, the edges that `trace`'s own rule would keep."""
+def coupled(cells: anndata.AnnData, setting: dict[str, float]) -> Any:
+    """moscot's solved problem, which couples the cells of neighbouring time points."""
     from moscot.problems.time import TemporalProblem
 
     cells = principal_components(cells)
-    times = sorted(map(float, cells.obs["time"].unique()))
     cells.obs["time"] = cells.obs["time"].astype(float).astype("category")
+    return TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(**setting)
+
+
+def moscot_edges(cells: anndata.AnnData, columns: list[str]) -> dict[str, dict[str, list]]:
+    """For each setting and each column of states, the edges that `trace`'s own rule would keep."""
+    times = sorted(map(float, cells.obs["time"].unique()))
     found = {}
     for name, setting in MOSCOT_SETTINGS.items():
-        problem = TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(**setting)
+        problem = coupled(cells, setting)
         found[name] = {column: [] for column in columns}
         for column in columns:
             for early, late in pairwise(times):

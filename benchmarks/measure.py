@@ -17,7 +17,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 PATIENCE = 150  # seconds, after which work is stopped and its time is a lower bound
-_REPEATED_BELOW = 15  # seconds
+_THRICE_BELOW, _ONCE_BELOW = 15, 60  # seconds of a first call that is repeated so often
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Measured:
     """The first call, with its imports and compilation; the median of later ones; gigabytes."""
 
     first: float
-    again: float
+    again: float | None
     memory: float
     finished: bool = True
 
@@ -52,13 +52,13 @@ def _peak_memory() -> float:
 
 
 def _run(result: str, function: str, *arguments: str) -> None:
-    def finish(first: float, again: float, memory: float, finished: bool = True) -> None:
+    def finish(first: float, again: float | None, memory: float, finished: bool = True) -> None:
         Path(result).write_text(json.dumps(vars(Measured(first, again, memory, finished))))
         os._exit(0)
 
     module, _, name = function.partition(".")
     work = getattr(import_module(f"benchmarks.{module}"), name)(*arguments)
-    stop = threading.Timer(PATIENCE, lambda: finish(PATIENCE, PATIENCE, _peak_memory(), False))
+    stop = threading.Timer(PATIENCE, lambda: finish(PATIENCE, None, _peak_memory(), False))
     stop.daemon = True
     stop.start()
 
@@ -68,8 +68,9 @@ def _run(result: str, function: str, *arguments: str) -> None:
         return time.perf_counter() - start
 
     first, memory = timed(), _peak_memory()
-    later = [timed() for _ in range(3)] if first < _REPEATED_BELOW else [first]
-    finish(first, median(later), memory)
+    stop.cancel()
+    later = [timed() for _ in range(3 if first < _THRICE_BELOW else int(first < _ONCE_BELOW))]
+    finish(first, median(later) if later else None, memory)
 
 
 if __name__ == "__main__":

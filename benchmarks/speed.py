@@ -12,7 +12,8 @@ from benchmarks.speed_inputs import path
 # What was done, ours, and the peer's name and figures where there is one.
 Row = tuple[str, Measured, str, Measured | None]
 
-_EVERY = 22  # of the plain loop's 63 large candidates, three: k = 4, 8 and 3 of three time points
+_CANDIDATES = 63  # of the plain loop on the large input
+_EVERY = 22  # three of them: k = 4, 8 and 3 of three time points
 
 
 @cache
@@ -32,7 +33,9 @@ def discover() -> Iterator[Row]:
     yield "`discover`, paper, 1,529 x 490", ours("discover_paper", small), "plain loop", loop
     yield "`discover`, default, 1,529 x 490", ours("discover", small), "plain loop", loop
     part = peer("plain_loop", panel, _EVERY)
-    loop, name = replace(part, first=21 * part.first, again=21 * part.again), "plain loop, 3 of 63"
+    timed = len(range(_EVERY // 2, _CANDIDATES, _EVERY))
+    loop = replace(part, first=part.first * _CANDIDATES / timed, again=None)
+    name = f"plain loop, {timed} of {_CANDIDATES}"
     yield "`discover`, paper, 36,749 x 500", ours("discover_paper", panel), name, loop
     yield "`discover`, default, 36,749 x 500", ours("discover", panel), name, loop
 
@@ -41,7 +44,7 @@ def trace() -> Iterator[Row]:
     small, middle = path("embryo.h5ad"), path("course-36749.h5ad")
     yield "`trace`, 36,749 x 4,000", ours("trace", middle), "scanpy", peer("paga", middle)
     yield "`trace`, 36,749 x 4,000", ours("trace", middle), "moscot", peer("moscot", middle)
-    yield "`trace`, 1,529 x 490", ours("trace", small), "", None
+    yield "`trace`, 1,529 x 490", ours("trace", small), "scanpy", peer("paga", small)
     large = path("course-370000.h5ad")
     yield "`trace`, 370,000 x 4,000", ours("trace", large), "scanpy", peer("paga", large)
 
@@ -65,6 +68,9 @@ def train() -> Iterator[Row]:
     yield "`train`, the six tasks", ours("train_tasks"), name, peer("train_tasks", name)
     large = path("blood-100000.h5ad")
     yield "`train`, 100,000 cells", ours("train", large), name, peer("train", large, name)
+    half = path("blood-50000.h5ad")  # at 100,000 cells, CellTypist fills 24 GB of memory
+    in_batches = peer("train_in_batches", half)
+    yield "`train`, 50,000 cells", ours("train", half), f"{name}, mini-batches", in_batches
 
 
 def upgrade() -> Iterator[Row]:
@@ -109,19 +115,24 @@ JOBS: dict[str, Callable[[], Iterator[Row]]] = {
 
 def _cells(measured: Measured) -> str:
     bound = "" if measured.finished else "> "
-    return f"{bound}{measured.first:.2f} / {measured.again:.2f} | {measured.memory:.2f}"
+    again = f" / {measured.again:.2f}" if measured.again else ""
+    return f"{bound}{measured.first:.2f}{again} | {measured.memory:.2f}"
+
+
+def _ratios(own: Measured, theirs: Measured) -> str:
+    bound = "" if theirs.finished else "> "
+    again = f" / {theirs.again / own.again:.1f}" if own.again and theirs.again else ""
+    return f"{bound}{theirs.first / own.first:.1f}{again}"
 
 
 def main(names: list[str]) -> None:
     ours("compile_all")
+    peer("compile_all", path("blood-3000.h5ad"))
     print("| Job | s, first / again | GB | Peer | s, first / again | GB | Times faster |")
     print("|---|---|---|---|---|---|---|")
     for name in names or JOBS:
         for job, own, rival, theirs in JOBS[name]():
-            beside = "| |"
-            if theirs is not None:
-                ratios = f"{theirs.first / own.first:.1f} / {theirs.again / own.again:.1f}"
-                beside = f"{_cells(theirs)} | {'' if theirs.finished else '> '}{ratios}"
+            beside = f"{_cells(theirs)} | {_ratios(own, theirs)}" if theirs else "| |"
             print(f"| {job} | {_cells(own)} | {rival} | {beside} |", flush=True)
 
 

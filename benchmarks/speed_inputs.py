@@ -16,7 +16,7 @@ from benchmarks import tasks
 from cellstory.data import orthologs
 
 FOLDER = tasks.WORK / "inputs"
-COURSE = np.array([4277, 5692, 3568, 4280, 4001, 6962, 7969])  # 36,749 cells
+COURSE = np.array(tasks.ZEBRAFISH)
 
 
 def path(name: str) -> Path:

@@ -15,6 +15,11 @@ from benchmarks import tasks
 Work = Callable[[], object]
 
 
+def compile_all(path: str) -> Work:
+    """Fills the cache of scanpy's compiled code, as `speed_ours` does for cellstory."""
+    return paga(path)
+
+
 def plain_loop(path: str, every: str = "1") -> Work:
     """k-means, then an SVM for all other cells, for each time point and k; or every nth of them."""
     cells = anndata.read_h5ad(path)
@@ -57,13 +62,9 @@ def moscot(path: str) -> Work:
     counts = anndata.read_h5ad(path)
 
     def work() -> None:
-        from moscot.problems.time import TemporalProblem
+        from benchmarks.lineage_peers import MOSCOT_SETTINGS, coupled
 
-        from benchmarks.lineage_peers import principal_components
-
-        cells = principal_components(counts)
-        cells.obs["time"] = cells.obs["time"].astype(float).astype("category")
-        problem = TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(epsilon=1e-2)
+        problem = coupled(counts, MOSCOT_SETTINGS["moscot, unbalanced"])
         for early, late in problem.problems:
             problem.cell_transition(early, late, "lineage", "lineage", key_added=None)
 
@@ -102,6 +103,20 @@ def train_tasks(name: str) -> Work:
 def train(path: str, name: str) -> Work:
     cells = anndata.read_h5ad(path)
     return lambda: _method(name)(cells)
+
+
+def train_in_batches(path: str) -> Work:
+    """CellTypist's own advice for large references: mini-batch gradient descent."""
+    cells = anndata.read_h5ad(path)
+
+    def work() -> object:
+        import celltypist
+
+        from benchmarks.classifier_peers import logged
+
+        return celltypist.train(logged(cells), "label", n_jobs=-1, use_SGD=True, mini_batch=True)
+
+    return work
 
 
 def save_celltypist(path: str) -> Work:

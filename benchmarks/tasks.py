@@ -18,6 +18,7 @@ DATA = Path(os.environ.get("CELLSTORY_TEST_DATA", HERE.parents[1] / "shared" / "
 WORK = HERE / ".work"
 PEERS = Path(os.environ.get("CELLSTORY_PEERS", HERE / ".peers/classifiers")) / "bin/python"
 MOSCOT = Path(os.environ.get("CELLSTORY_MOSCOT", HERE / ".peers/moscot")) / "bin/python"
+ZEBRAFISH = [4277, 5692, 3568, 4280, 4001, 6962, 7969]  # 36,749 cells at seven time points
 
 
 @dataclass(frozen=True)
