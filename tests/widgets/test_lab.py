@@ -14,6 +14,7 @@ from tests.widgets.driving import (
     gene_names,
     lasso,
     mark,
+    panels,
     pixels,
     showing,
     soon,
@@ -105,7 +106,13 @@ def test_a_flow_selects_its_cells_and_python_finds_their_genes(page, widget, fou
     soon(lambda: python(page, "w.selection"), flow["index"].to_list())
     soon(lambda: gene_names(widget, "genes"), python(page, "w.table('genes')['gene'].to_list()"))
     expect(view(widget, "genes")).not_to_contain_text("in this page")
-    assert vivid(pixels(widget, "matrix")) < 0.8 * vivid(before)
+    after, chosen = pixels(widget, "matrix"), flow["index"].to_numpy()
+    for rows, (x, y, width, height) in zip(
+        found.course.rows, panels(widget, "matrix"), strict=False
+    ):
+        panel = np.s_[int(y) : int(y + height), int(x) : int(x + width)]
+        left = vivid(after[panel]) / vivid(before[panel])
+        assert left == pytest.approx(np.isin(rows, chosen).mean(), abs=0.25)  # the others fade
     expect(mark(widget, "sankey", f"{NEW_TYPE} (new model)")).to_have_count(1)
 
 
