@@ -1,7 +1,8 @@
 """How well a model's calls agree with what is known of the cells."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -70,17 +71,15 @@ def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> 
     by_markers = isinstance(truth, Mapping) and truth
     true = gated(calls.source, truth) if by_markers else labels_of(truth, calls.source.obs)
     names = true.drop_nulls().unique().sort().to_list()
+    as_label, as_type = _speller(names), _speller(calls.types)
     given = {text_of(name): types for name, types in (mapping or {}).items()}
-    given = {_spelled(name, names): types for name, types in given.items()} | given
+    given = {as_label(name): types for name, types in given.items()} | given
     if given and set(given).isdisjoint(names):
         raise InputError(
             f"The mapping translates {examples(given)}, but the true labels are "
             f"{examples(names)}. It leads from those to types."
         )
-    accepted = {
-        name: [_spelled(kind, calls.types) for kind in one_or_many(given.get(name, name))]
-        for name in names
-    }
+    accepted = {name: list(map(as_type, one_or_many(given.get(name, name)))) for name in names}
     # A type that the model lacks can never be right, so one that it has stands for the list.
     firsts = {
         name: min(types, key=lambda kind: kind not in calls.types, default=None)
@@ -96,15 +95,25 @@ def true_labels(calls: Any, truth: Any, mapping: LabelMapping | None = None) -> 
     return pl.DataFrame({"truth": true, "label": calls.labels}).select(translated).to_series()
 
 
-def _spelled(name: Any, known: Iterable[str]) -> str:
-    """The one known name that differs from this only in case, spacing or a plural; else itself."""
+def _speller(known: Iterable[str]) -> Callable[[Any], str]:
+    """Gives for a name the one known name that differs only in case, spacing or a plural.
+
+    Where there is not exactly one, the name stays as it is.
+    """
 
     def plain(text: str) -> str:
         return re.sub(r"[\s_]+|s$", "", text.casefold())
 
-    text = text_of(name)
-    alike = [other for other in known if plain(other) == plain(text)]
-    return alike[0] if len(alike) == 1 and text != UNKNOWN else text
+    spellings = defaultdict(list)
+    for name in known:
+        spellings[plain(name)].append(name)
+
+    def spelled(name: Any) -> str:
+        text = text_of(name)
+        alike = spellings[plain(text)]
+        return alike[0] if len(alike) == 1 and text != UNKNOWN else text
+
+    return spelled
 
 
 def pairs_counted(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -39,8 +39,7 @@ def read_folder(path: Path) -> anndata.AnnData:
     var = pd.DataFrame({"gene_ids": ids}, index=others[0] if others else ids)
     if len(others) > 1:
         var["feature_types"] = others[1]
-    numbers = [str(number) for number in range(len(barcodes) + 1)]
-    numbered = barcodes.width > 1 and barcodes[:, 0].to_list() in (numbers[:-1], numbers[1:])
+    numbered = barcodes.width > 1 and _counts_up(barcodes[:, 0])
     obs = pd.DataFrame(index=barcodes[:, int(numbered)].to_list())
     return anndata.AnnData(values, obs=obs, var=var)
 
@@ -87,6 +86,12 @@ def _beside(matrix: Path, prefix: str, names: list[str]) -> pl.DataFrame:
             if (path := matrix.with_name(prefix + name + ending)).exists():
                 return _listed(path)
     raise InputError(f"there is no {prefix}{names[0]}.tsv or .tsv.gz beside {matrix.name}")
+
+
+def _counts_up(fields: pl.Series) -> bool:
+    """Whether a column only numbers its rows, from 0 or from 1."""
+    numbers = [str(number) for number in range(len(fields) + 1)]
+    return fields.to_list() in (numbers[:-1], numbers[1:])
 
 
 def _listed(path: Path) -> pl.DataFrame:
