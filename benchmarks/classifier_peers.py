@@ -53,10 +53,10 @@ def linear(reference: anndata.AnnData) -> Predict:
     return predict
 
 
-def celltypist(reference: anndata.AnnData) -> Predict:
+def celltypist(reference: anndata.AnnData, **options: bool) -> Predict:
     import celltypist
 
-    model = celltypist.train(logged(reference), "label", n_jobs=-1)
+    model = celltypist.train(logged(reference), "label", n_jobs=-1, **options)
 
     def predict(query: anndata.AnnData) -> tuple[np.ndarray, np.ndarray]:
         found = celltypist.annotate(logged(query), model=model)

@@ -40,16 +40,16 @@ def leiden(cells: anndata.AnnData, resolution: float) -> np.ndarray:
 
 
 def coupled(cells: anndata.AnnData, setting: dict[str, float]) -> Any:
-    """moscot's solved problem, which couples the cells of neighbouring time points."""
+    """moscot's solved problem for cells with `principal_components`. It couples time points."""
     from moscot.problems.time import TemporalProblem
 
-    cells = principal_components(cells)
     cells.obs["time"] = cells.obs["time"].astype(float).astype("category")
     return TemporalProblem(cells).prepare("time", joint_attr="X_pca").solve(**setting)
 
 
 def moscot_edges(cells: anndata.AnnData, columns: list[str]) -> dict[str, dict[str, list]]:
     """For each setting and each column of states, the edges that `trace`'s own rule would keep."""
+    cells = principal_components(cells)
     times = sorted(map(float, cells.obs["time"].unique()))
     found = {}
     for name, setting in MOSCOT_SETTINGS.items():

@@ -62,9 +62,9 @@ def moscot(path: str) -> Work:
     counts = anndata.read_h5ad(path)
 
     def work() -> None:
-        from benchmarks.lineage_peers import MOSCOT_SETTINGS, coupled
+        from benchmarks.lineage_peers import MOSCOT_SETTINGS, coupled, principal_components
 
-        problem = coupled(counts, MOSCOT_SETTINGS["moscot, unbalanced"])
+        problem = coupled(principal_components(counts), MOSCOT_SETTINGS["moscot, unbalanced"])
         for early, late in problem.problems:
             problem.cell_transition(early, late, "lineage", "lineage", key_added=None)
 
@@ -108,15 +108,7 @@ def train(path: str, name: str) -> Work:
 def train_in_batches(path: str) -> Work:
     """CellTypist's own advice for large references: mini-batch gradient descent."""
     cells = anndata.read_h5ad(path)
-
-    def work() -> object:
-        import celltypist
-
-        from benchmarks.classifier_peers import logged
-
-        return celltypist.train(logged(cells), "label", n_jobs=-1, use_SGD=True, mini_batch=True)
-
-    return work
+    return lambda: _method("celltypist")(cells, use_SGD=True, mini_batch=True)
 
 
 def save_celltypist(path: str) -> Work:
