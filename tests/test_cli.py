@@ -137,6 +137,9 @@ def test_k_reaches_the_notebook(run, inputs, monkeypatch, k, value):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("report embryos.h5ad --time day", "no column 'day'"),
+        ("report embryos.h5ad --time stage --sample embrio", "Did you mean 'embryo'?"),
+        ("report cut.h5ad", "Cannot read cut.h5ad"),
         ("report embryos.h5ad --time stage --audit embrio", "Did you mean 'embryo'?"),
         ("report embryos.h5ad --time once", "only one time point"),
         ("report embryos.h5ad --time stage --k many", "--k takes"),
