@@ -25,11 +25,11 @@ REFERENCES = {
     "Muzellec et al. 2023": "PyDESeq2: a python package for bulk RNA-seq differential expression "
     "analysis. Bioinformatics 39:btad547.",
     "Shah et al. 2020": "An experiment on ab initio discovery of biological knowledge from "
-    "scRNA-seq data using machine learning. Patterns.",
+    "scRNA-seq data using machine learning. Patterns 1:100071.",
     "Smyth 2004": "Linear models and empirical Bayes methods for assessing differential "
-    "expression in microarray experiments. Stat Appl Genet Mol Biol 3:3.",
+    "expression in microarray experiments. Stat Appl Genet Mol Biol 3:Article 3.",
     "Xie et al. 2019": "SuperCT: a supervised-learning framework for enhanced characterization "
-    "of single-cell transcriptomic profiles. Nucleic Acids Res.",
+    "of single-cell transcriptomic profiles. Nucleic Acids Res 47:e48.",
 }
 
 
