@@ -14,12 +14,13 @@ from cellstory._utils.errors import InputError, preview
 from cellstory._utils.text import listing
 from cellstory.data import markers as marker_genes
 from cellstory.data import palette
+from cellstory.data.columns import codes_of
 from cellstory.data.expression import Expression, expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.results.base import Result
 from cellstory.data.results.source import refuse_namesakes
 
-UNLABELLED = "no label"
+UNLABELLED = palette.NO_LABEL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -222,8 +223,7 @@ def _matched(before: pl.Series, after: pl.Series, unnamed: frozenset[str]) -> di
 
     old, new = (sorted(labels.unique()) for labels in (before, after))
     shared = np.zeros((len(old), len(new)))
-    codes = (one.cast(pl.Enum(own)).to_physical() for one, own in ((before, old), (after, new)))
-    np.add.at(shared, tuple(one.to_numpy() for one in codes), 1)
+    np.add.at(shared, (codes_of(before, old), codes_of(after, new)), 1)
     smaller = np.minimum(shared.sum(axis=1, keepdims=True), shared.sum(axis=0))
     named = set(new) - unnamed | {UNLABELLED}
     free = np.outer([name not in named for name in old], [name not in named for name in new])

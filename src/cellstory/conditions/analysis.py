@@ -5,13 +5,12 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from cellstory._utils.errors import InputError, preview
 from cellstory.conditions.abundance import abundance
 from cellstory.conditions.design import design
 from cellstory.conditions.effect import Effect, ancestors
-from cellstory.data.columns import Groups, one_or_many
+from cellstory.data.columns import Groups, codes_of, one_or_many
 from cellstory.data.labelling import Labelling
 from cellstory.data.palette import UNKNOWN
 
@@ -132,5 +131,4 @@ def _labels(result: Any) -> tuple[np.ndarray, dict[str, str]]:
     labels, colours = result.labels, result.colours
     if result.label_column == "state":
         labels, colours = result.cells["lineage"], result.lineage_colours
-    codes = labels.cast(pl.Enum(list(colours))).to_physical().cast(pl.Int32).fill_null(-1)
-    return codes.to_numpy(), colours
+    return codes_of(labels, colours), colours

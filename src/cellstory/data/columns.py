@@ -115,6 +115,12 @@ def named_codes(names: Iterable[str], codes: np.ndarray) -> pl.Series:
     return texts.gather(codes.astype(int) % len(texts))
 
 
+def codes_of(labels: pl.Series, names: Iterable[str]) -> np.ndarray:
+    """The inverse of `named_codes`: each label's place among the names, or -1."""
+    among = names if isinstance(names, pl.Series) else pl.Series(list(names), dtype=pl.String)
+    return locate(labels.cast(pl.String), among).fill_null(-1).to_numpy()
+
+
 def locate(wanted: pl.Series, among: pl.Series) -> pl.Series:
     """The first place of each wanted value, or null. Empty text is never found."""
     key, places = pl.col("key"), among.alias("key").to_frame().with_row_index("place")

@@ -1,11 +1,12 @@
 """The colours of labels, alike in charts, widgets and scanpy's plots."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import cycle
 from typing import Any
 
 UNKNOWN = "unknown"
+NO_LABEL = "no label"
 GREY = "#9a9a9a"
 
 # Okabe and Ito's colours and then Paul Tol's, both made to stay apart under colour blindness.
@@ -29,9 +30,14 @@ def colour(index: int) -> str:
 def colours(names: Iterable[str], known: Mapping[str, str] | None = None) -> dict[str, str]:
     """A colour per name: its `known` one, or else the next that is free. "unknown" is grey."""
     known = {UNKNOWN: GREY, **(known or {})}
+    free = spare(known.values())
+    return {name: known.get(name) or next(free) for name in dict.fromkeys(names)}
+
+
+def spare(taken: Collection[str]) -> Iterator[str]:
+    """The colours that are not taken, over and over; all of them if none is left."""
     every = [colour(index) for index in range(SIZE)]
-    spare = cycle([colour for colour in every if colour not in known.values()] or every)
-    return {name: known.get(name) or next(spare) for name in dict.fromkeys(names)}
+    return cycle([colour for colour in every if colour not in taken] or every)
 
 
 def label_colours(labels: Iterable[str], known: Mapping[str, str]) -> dict[str, str]:

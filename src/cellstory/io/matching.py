@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import locate, text_of
+from cellstory.data.columns import codes_of, text_of
 
 _BARCODE = r"^(.*?)([ACGT]{8,}(?:[-_+.][ACGT]{6,})*)(.*)$"
 _NUMBER = r"^[\d.]*$"
@@ -39,7 +39,7 @@ def by_name(metadata: pd.DataFrame, cells: pl.Series) -> tuple[str, np.ndarray]:
             ours, theirs = spelling(cells), spelling(keys)
             if ours.n_unique() < cells.n_unique() or theirs.n_unique() < keys.n_unique():
                 continue
-            rows = locate(ours, theirs).fill_null(-1).to_numpy()
+            rows = codes_of(ours, theirs)
             if (rows >= 0).sum() > (best[1] >= 0).sum():
                 best = (name, np.arange(len(cells)) if ours.equals(theirs) else rows)
         if (best[1] >= 0).all():
@@ -92,7 +92,7 @@ def _sample_options(
     """The ways to find the sample, the surest first."""
     columns = {str(name): texts(own) for name, own in metadata.items() if own.is_unique}
     for name in filter(obs.__contains__, columns):
-        yield f"the column {name!r}", _places(texts(obs[name]), columns[name])
+        yield f"the column {name!r}", codes_of(texts(obs[name]), columns[name])
     names = texts(runs.names)
     suffixes = names.str.extract(r"[-_.](\d+)$")
     if suffixes.n_unique() == 1 < len(metadata):  # every run that is not aggregated ends in -1
@@ -101,7 +101,7 @@ def _sample_options(
     # Cell Ranger numbers the barcodes by the rows of the table that aggr was given.
     in_order = (
         "the order of its rows and the numbers that end the barcodes",
-        _places(suffixes, numbered),
+        codes_of(suffixes, numbered),
     )
     headings = {re.sub(r"\W", "_", str(name).lower()) for name in metadata}
     if {"molecule_h5", "sample_outs"} & headings:
@@ -109,15 +109,18 @@ def _sample_options(
     for name, keys in columns.items():
         if keys.str.contains(_NUMBER).all():  # bare numbers are alike by chance
             if re.fullmatch(_ID, name):
-                yield f"{name!r} and the numbers that end the cells' names", _places(suffixes, keys)
+                yield (
+                    f"{name!r} and the numbers that end the cells' names",
+                    codes_of(suffixes, keys),
+                )
             continue
         for other, own in obs.items():
             if own.nunique() <= MOST_RUNS:
-                yield f"{name!r} and the column {other!r}", _places(texts(own), keys)
+                yield f"{name!r} and the column {other!r}", codes_of(texts(own), keys)
         # Longer names first, so that d1_rep2 is not taken for d1.
         listed = "|".join(pl.escape_regex(key) for key in sorted(keys, key=len, reverse=True))
         marks = names.str.extract(rf"(?:^|[-_.:#])({listed})(?:[-_.:#]|$)")
-        yield f"{name!r} and the cells' names", _places(marks, keys)
+        yield f"{name!r} and the cells' names", codes_of(marks, keys)
     if {"sample_id", "library_id"} & headings and set(suffixes) == set(numbered):
         yield in_order
     for name, keys in columns.items():
@@ -198,10 +201,6 @@ def _rows(ours: pl.DataFrame, theirs: pl.DataFrame, runs: Runs) -> np.ndarray:
         maintain_order="left",
     )
     return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
-
-
-def _places(wanted: pl.Series, among: pl.Series) -> np.ndarray:
-    return locate(wanted, among).fill_null(-1).to_numpy()
 
 
 def _only(matches: list[bool]) -> int:

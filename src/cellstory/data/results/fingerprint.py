@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from cellstory._utils.errors import InputError, preview
-from cellstory.data.columns import locate
+from cellstory.data.columns import codes_of
 from cellstory.data.expression import Expression
 
 _CELLS = 128
@@ -56,7 +56,7 @@ def placings(own: pl.Series, names: pl.Series) -> list[np.ndarray]:
     """
     if own.equals(names):
         return [np.arange(len(own))]
-    places = locate(own, names).fill_null(-1).to_numpy()
+    places = codes_of(own, names)
     if (places < 0).any() and len(strange := names.filter(~names.is_in(own.implode()))):
         raise InputError(
             f"These are not the same cells: {len(strange):,} of {len(names):,} have no label "
