@@ -1,5 +1,6 @@
 """Gene identity, and matching one list of genes to another."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +10,24 @@ import numpy as np
 import polars as pl
 
 from cellstory._utils.errors import InputError, preview
-from cellstory.data.columns import locate, strings
+from cellstory.data.columns import strings
 from cellstory.data.genes import orthologs
+from cellstory.data.genes.orthologs import Places
 
 ENSEMBL = r"ENS[A-Z]*G\d{6,}"
 
 _MITOCHONDRIAL = r"^(?i:mt[-.:_]|(nduo|ctc|ctb)-\d$|ATMG\d)"
+
+
+@dataclass(frozen=True, eq=False)
+class _Keys:
+    """One way to know each gene of a list."""
+
+    keys: np.ndarray
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.keys.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,12 +47,12 @@ class Genes:
     @property
     def homologous(self) -> np.ndarray:
         """A mask of the genes with a one-to-one ortholog in both human and mouse."""
-        return self._pairs.is_not_null().to_numpy()
+        return self._pairs.keys >= 0
 
     @property
     def mitochondrial(self) -> np.ndarray:
         """A mask of the genes of the mitochondrial genome."""
-        return self._names.str.contains(_MITOCHONDRIAL).to_numpy()
+        return strings(self.names).str.contains(_MITOCHONDRIAL).to_numpy()
 
     def take(self, indices: Any) -> "Genes":
         """These genes only."""
@@ -47,18 +60,17 @@ class Genes:
 
     def find(self, names: Iterable[str]) -> np.ndarray:
         """The index of each symbol or id that a user typed, in any case; -1 where absent."""
-        typed = pl.Series([str(name).strip() for name in names], dtype=pl.String)
-        ids = typed.str.extract(f"({ENSEMBL})").fill_null(typed)
-        folded = orthologs.fold(typed)
-        found = (
-            locate(typed, self._names)
-            .fill_null(locate(ids, self._ids))
-            .fill_null(locate(folded, self._folded))
-        )
-        for species in orthologs.SPECIES if self.species and found.null_count() else ():
-            pairs = orthologs.pairs(folded, ids, species).cast(pl.String)
-            found = found.fill_null(locate(pairs, self._pairs))
-        return found.fill_null(-1).to_numpy()
+        typed = [str(name).strip() for name in names]
+        ids = [found[0] if (found := re.search(ENSEMBL, name)) else name for name in typed]
+        folded = orthologs.fold(pl.Series(typed, dtype=pl.String)).to_list()
+        ways = [(self._names, typed), (self._ids, ids), (self._folded, folded)]
+        for species in orthologs.SPECIES if self.species else ():
+            ways.append((self._pairs, orthologs.pairs(folded, ids, species).tolist()))
+        places = np.full(len(typed), -1, np.int32)
+        for own, keys in ways:
+            if (places < 0).any():
+                places = np.where(places < 0, own.places.of(keys), places)
+        return places
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists, as a model file stores them."""
@@ -74,22 +86,22 @@ class Genes:
         return cls(np.array(names, dtype=object), np.array(ids, dtype=object), species)
 
     @cached_property
-    def _names(self) -> pl.Series:
-        return strings(self.names)
+    def _names(self) -> _Keys:
+        return _Keys(self.names)
 
     @cached_property
-    def _folded(self) -> pl.Series:
-        return orthologs.fold(self._names)
+    def _folded(self) -> _Keys:
+        return _Keys(orthologs.fold(strings(self.names)).to_numpy())
 
     @cached_property
-    def _ids(self) -> pl.Series:
-        return strings(self.ids)
+    def _ids(self) -> _Keys:
+        return _Keys(self.ids)
 
     @cached_property
-    def _pairs(self) -> pl.Series:
+    def _pairs(self) -> _Keys:
         if self.species is None:
-            return pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        return orthologs.pairs(self._folded, self._ids, self.species).cast(pl.String)
+            return _Keys(np.full(len(self), -1))
+        return _Keys(orthologs.pairs(self._folded.keys.tolist(), self.ids.tolist(), self.species))
 
 
 @dataclass(frozen=True)
@@ -126,7 +138,7 @@ def match(wanted: Genes, present: Genes) -> GeneMatch:
     free[-1] = False
     for ours, theirs in _keys(wanted, present):
         rows = np.flatnonzero(columns < 0)
-        places = locate(theirs[rows], ours).fill_null(-1).to_numpy()
+        places = ours.places.of(theirs.keys[rows].tolist())
         taken, first = np.unique(places[free[places]], return_index=True)
         columns[rows[free[places]][first]] = taken
         free[taken] = False
@@ -146,7 +158,7 @@ def _across(wanted: Genes, present: Genes) -> bool:
     return {wanted.species, present.species} == set(orthologs.SPECIES)
 
 
-def _keys(wanted: Genes, present: Genes) -> Iterator[tuple[pl.Series, pl.Series]]:
+def _keys(wanted: Genes, present: Genes) -> Iterator[tuple[_Keys, _Keys]]:
     """Ways to tell that two genes are one, the surest first."""
     if not _across(wanted, present):
         yield wanted._ids, present._ids

@@ -135,11 +135,13 @@ def bare_names(var: pd.DataFrame) -> pl.Series:
 
 
 def _text(values: pd.Index | pd.Series) -> pl.Series:
-    listed = values.astype(object).where(values.notna(), "").tolist()
-    texts = pl.Series([v if type(v) is str else text_of(v) for v in listed], dtype=pl.String)
-    texts = texts.str.strip_chars()
+    listed = values.tolist()
+    if pd.api.types.infer_dtype(listed, skipna=False) != "string":
+        listed = [text_of(value) for value in values.astype(object).where(values.notna(), "")]
+    texts = pl.Series(listed, dtype=pl.String).str.strip_chars()
     # Many genes called NA have no name, and are not one gene. A single nan is a gene of the fly.
-    return texts.set(texts.is_in([*MISSING, "-", "--", "---", "."]) & texts.is_duplicated(), "")
+    rows = texts.is_in([*MISSING, "-", "--", "---", "."]).arg_true()
+    return texts.scatter(rows.filter(texts[rows].is_duplicated()), "") if len(rows) else texts
 
 
 def gene_likeness(names: pd.Index) -> float:
@@ -208,6 +210,8 @@ def _undo_dates(symbols: pl.Series) -> tuple[pl.Series, list[str]]:
 def _undo_numbering(symbols: pl.Series) -> pl.Series:
     """TBCE for the TBCE-1 or TBCE.1 that anndata or R makes of a second TBCE."""
     rows = symbols.str.contains(r".[-.][1-9]$").arg_true()
+    if not len(rows):
+        return symbols
     names = symbols[rows]
     stems = names.str.head(-2)
     numbered = stems.is_in(symbols.implode()) & ~orthologs.known(names)

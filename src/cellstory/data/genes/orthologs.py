@@ -6,7 +6,9 @@ Entrez ids is NCBI Gene's: human as in Bioconductor's org.Hs.eg.db 3.16, and mou
 """
 
 from functools import cache
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -67,26 +69,50 @@ def symbols_of_entrez(names: pl.Series) -> pl.Series:
 
 def fold(symbols: pl.Series) -> pl.Series:
     """Symbols without what tools change in them: case, R's dots, and the renamings of 2020."""
-    upper = symbols.str.to_uppercase()
-    for mark in "._":
-        upper = upper.str.replace_all(mark, "-", literal=True)
-    rows = upper.str.contains("|".join(_RENAMED)).arg_true()
-    renamed = upper[rows]
-    for old, new in _RENAMED.items():
-        renamed = renamed.str.replace(old, new)
-    return upper.scatter(rows, renamed)
+    upper = pl.lit(symbols).str.to_uppercase().str.replace_many([".", "_"], ["-", "-"])
+    found = pl.select(upper).to_series()
+    if len(rows := found.str.contains("|".join(_RENAMED)).arg_true()):
+        renamed = pl.lit(found[rows])
+        for old, new in _RENAMED.items():
+            renamed = renamed.str.replace(old, new)
+        found.scatter(rows, pl.select(renamed).to_series())
+    return found
+
+
+class Places(dict[Any, int]):
+    """The first place of each key in a list. The keys "", None and -1 stand for none."""
+
+    def __init__(self, keys: list[Any]) -> None:
+        super().__init__(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
+        self[""] = self[None] = self[-1] = -1
+
+    def of(self, keys: list[Any]) -> np.ndarray:
+        """The place of each key, or -1."""
+        return np.fromiter(map(self.get, keys, repeat(-1)), np.int32, len(keys))
 
 
 @cache
-def folded(species: str) -> pl.Series:
-    """The table's symbols of one species, folded."""
+def _folded(species: str) -> pl.Series:
     return fold(table()[f"{species}_symbol"])
 
 
-def pairs(symbols: pl.Series, ids: pl.Series, species: str) -> pl.Series:
-    """Each gene's row in the table, or null. The symbols are folded ones."""
-    by_id = locate(ids, table()[f"{species}_ensembl"])
-    return by_id.fill_null(locate(symbols, folded(species)))
+@cache
+def _by_symbol(species: str) -> Places:
+    return Places(_folded(species).to_list())
+
+
+@cache
+def _by_id(species: str) -> Places:
+    return Places(table()[f"{species}_ensembl"].to_list())
+
+
+def pairs(symbols: list[str], ids: list[str], species: str) -> np.ndarray:
+    """Each gene's row in the table, or -1. The symbols are folded ones."""
+    rows = _by_symbol(species).of(symbols)
+    if any(ids):
+        by_id = _by_id(species).of(ids)
+        rows[by_id >= 0] = by_id[by_id >= 0]
+    return rows
 
 
 def known(names: pl.Series) -> pl.Series:
@@ -98,7 +124,7 @@ def known(names: pl.Series) -> pl.Series:
 def _listed(names: pl.Series) -> list[pl.Series]:
     """For each species, whether a name is one of its symbols in the table."""
     keys = fold(names)
-    return [keys.is_in(folded(species).implode()).fill_null(False) for species in SPECIES]
+    return [keys.is_in(_folded(species).implode()).fill_null(False) for species in SPECIES]
 
 
 def species_of(symbols: pl.Series, ids: pl.Series) -> str | None:
