@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import gammaln, logsumexp, ndtr, softmax
 
 _PHI = np.geomspace(2e-4, 20, 18)
@@ -49,18 +50,19 @@ def steady(counts: np.ndarray, design: np.ndarray, column: int) -> np.ndarray:
         return np.ones(len(counts), bool)
     totals = np.broadcast_to(counts.sum(axis=0), counts.shape)
     own, exposure = _padded(counts, totals)
+    regress = _Regression(design)
     if len(design) > design.shape[1]:
         fits = fit(counts, totals - counts, design, column)
         weights = posterior([fits])
         errors = np.sqrt((weights * fits.tested**2).sum(axis=1))
         shape = np.exp(-weights @ np.log(_PHI))[:, None]
-        changes = _regress(own, exposure, shape, design)[0][:, column]
+        changes = regress(own, exposure, shape)[0][:, column]
     else:  # without replicates, only the spread among the labels shows how much samples vary
-        beta, _, information = _regress(own, exposure, exposure, design)
+        beta, _, weights = regress(own, exposure, exposure)
         changes = beta[:, column]
         spread = 1.4826 * np.median(np.abs(changes - np.median(changes))) * (len(counts) > 2)
         spread = min(spread, _UNREPLICATED)
-        errors = np.sqrt(np.linalg.inv(information)[:, column, column] + spread**2)
+        errors = np.sqrt(_variance(regress.information(weights), column) + spread**2)
     distances = np.abs(changes - changes[:, None]) / errors
     loss = np.minimum(distances, _STEADY) ** 2
     best = np.lexsort((np.abs(changes), loss.sum(axis=1).round(6)))[0]
@@ -72,20 +74,21 @@ def ratios(
 ) -> np.ndarray:
     """The log2 ratios alone, for samples too few to show their variation."""
     own, other = _padded(counts, reference)
-    return _regress(own, other, other, design)[0][:, column] / np.log(2)
+    return _Regression(design)(own, other, other)[0][:, column] / np.log(2)
 
 
 def fit(counts: np.ndarray, reference: np.ndarray, design: np.ndarray, column: int) -> Fits:
     """Fit (labels, samples) counts against those of each label's reference."""
     own, other = _padded(counts, reference)
-    without = np.delete(design, column, axis=1)
+    regress, without = _Regression(design), _Regression(np.delete(design, column, axis=1))
     full = null = None
     found = []
     for phi in _PHI:
         shape = 1 / (phi + 1 / other)
-        full, likelihood, information = _regress(own, other, shape, design, full)
-        null, reduced, _ = _regress(own, other, shape, without, null)
-        wald = np.sqrt(np.linalg.inv(information)[:, column, column])
+        full, likelihood, weights = regress(own, other, shape, full)
+        null, reduced, _ = without(own, other, shape, null)
+        information = regress.information(weights)
+        wald = np.sqrt(_variance(information, column))
         root = np.sqrt(2 * np.maximum(likelihood - reduced, 0))
         tested = np.where(root > 0.1, np.abs(full[:, column]) / np.maximum(root, 0.1), wald)
         constant = (gammaln(own + shape) - gammaln(shape)).sum(axis=1)
@@ -146,36 +149,55 @@ def _padded(counts: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, np.n
     return counts + prior, reference + prior
 
 
-def _regress(
-    counts: np.ndarray,
-    exposure: np.ndarray,
-    shape: np.ndarray,
-    design: np.ndarray,
-    start: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Negative binomial regression of each row: coefficients, log likelihood and information."""
-    offset = np.log(exposure / shape)
+class _Regression:
+    """Negative binomial regression of each row of (labels, samples) counts on one design."""
 
-    def likelihood(beta: np.ndarray) -> np.ndarray:
-        logit = beta @ design.T + offset
-        return (counts * logit - (counts + shape) * np.logaddexp(0, logit)).sum(axis=1)
+    def __init__(self, design: np.ndarray) -> None:
+        self._design, self._inverse = design, np.linalg.pinv(design)
+        # The products of all pairs of columns. With a column for each donor, nearly all are zero.
+        first, second = np.indices((design.shape[1],) * 2).reshape(2, -1)
+        columns = sparse.csr_array(design.T)
+        self._products = columns[first] * columns[second]
 
-    def crossed(weights: np.ndarray) -> np.ndarray:
-        return (design.T * weights[:, None]) @ design + 1e-10 * np.eye(design.shape[1])
+    def __call__(
+        self,
+        counts: np.ndarray,
+        exposure: np.ndarray,
+        shape: np.ndarray,
+        start: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The coefficients, the log likelihood, and each sample's weight in the `information`."""
+        design, offset = self._design, np.log(exposure / shape)
 
-    beta = np.log(counts / exposure) @ np.linalg.pinv(design).T if start is None else start
-    reached = likelihood(beta)
-    for _ in range(100):
-        share = 1 / (1 + np.exp(-(beta @ design.T + offset)))
-        gradient = (counts - (counts + shape) * share) @ design
-        curvature = crossed((counts + shape) * share * (1 - share))
-        step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
-        if (step * gradient).sum(axis=1).max(initial=0) < 1e-9:
-            break
-        step /= np.maximum(np.abs(step @ design.T).max(axis=1, keepdims=True) / 3, 1)
-        for _ in range(20):  # the likelihood is concave, so a short enough step raises it
-            if not (worse := (tried := likelihood(beta + step)) < reached - 1e-7).any():
+        def likelihood(beta: np.ndarray) -> np.ndarray:
+            logit = beta @ design.T + offset
+            return (counts * logit - (counts + shape) * np.logaddexp(0, logit)).sum(axis=1)
+
+        beta = np.log(counts / exposure) @ self._inverse.T if start is None else start
+        reached = likelihood(beta)
+        for _ in range(100):
+            share = 1 / (1 + np.exp(-(beta @ design.T + offset)))
+            gradient = (counts - (counts + shape) * share) @ design
+            curvature = self.information((counts + shape) * share * (1 - share))
+            step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
+            if (step * gradient).sum(axis=1).max(initial=0) < 1e-9:
                 break
-            step[worse] /= 2
-        beta, reached = beta + step, tried
-    return beta, reached, crossed(shape * share)
+            step /= np.maximum(np.abs(step @ design.T).max(axis=1, keepdims=True) / 3, 1)
+            for _ in range(20):  # the likelihood is concave, so a short enough step raises it
+                if not (worse := (tried := likelihood(beta + step)) < reached - 1e-7).any():
+                    break
+                step[worse] /= 2
+            beta, reached = beta + step, tried
+        return beta, reached, shape * share
+
+    def information(self, weights: np.ndarray) -> np.ndarray:
+        """(labels, columns, columns): the design's cross products under each row of weights."""
+        width = self._design.shape[1]
+        crossed = (self._products @ weights.T).T.reshape(-1, width, width)
+        crossed[:, range(width), range(width)] += 1e-10
+        return crossed
+
+
+def _variance(information: np.ndarray, column: int) -> np.ndarray:
+    """That of one coefficient of each label."""
+    return np.linalg.solve(information, np.eye(information.shape[1])[column])[:, column]
