@@ -142,6 +142,9 @@ def endocrine(real):
 def test_a_guessed_direction_says_so_and_no_gene_rises_or_falls(endocrine):
     order = cs.pseudotime(endocrine)
     assert not order.directed
+    # The number of genes detected alone would turn it round.
+    truth = endocrine.obs.loc[order.cells["cell"].to_list(), "slingshot_lineage1"]
+    assert stats.spearmanr(order.cells["pseudotime"], truth)[0] > 0.9
     assert len(order.following) > 100
     assert "direction is a guess" in order.narrative
     assert not re.search("ris|fall", order.narrative, re.IGNORECASE)

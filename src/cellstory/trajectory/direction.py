@@ -11,6 +11,8 @@ from scipy import stats
 
 from cellstory._utils.errors import InputError
 from cellstory.data.columns import column
+from cellstory.data.expression import Expression
+from cellstory.data.genes.cycle import of_cell_cycle
 from cellstory.data.time import time_points
 from cellstory.trajectory.diffusion import Diffusion
 
@@ -71,6 +73,18 @@ def start_by_gene(diffusion: Diffusion, early: np.ndarray) -> int:
     position = diffusion.plane[:, 0]
     mapped = np.isfinite(position)
     return diffusion.ends[int(np.cov(stats.rankdata(position[mapped]), early[mapped])[0, 1] > 0)]
+
+
+def immaturity(source: Expression, rows: np.ndarray) -> np.ndarray:
+    """A guess at how early each cell is: progenitors divide more, and express more genes.
+
+    Either sign fails in some tissue, so the ranks of both are added, and the clearer one decides.
+    """
+    cycle = of_cell_cycle(source.genes).astype(np.float32)
+    signs = source.gather(
+        lambda block: np.c_[block @ cycle / block.sum(axis=1), (block > 0).sum(axis=1)], rows
+    )
+    return stats.rankdata(signs, axis=0).sum(axis=1)
 
 
 def _numbers(obs: pd.DataFrame, name: str, order: Sequence[Any] | None) -> np.ndarray:

@@ -16,7 +16,7 @@ from cellstory.data.labelling import Labelling
 from cellstory.data.results.base import Result
 from cellstory.trajectory import trends
 from cellstory.trajectory.diffusion import Diffusion, Space
-from cellstory.trajectory.direction import sampling_times, start_by_gene, start_by_time
+from cellstory.trajectory.direction import immaturity, sampling_times, start_by_gene, start_by_time
 
 FALSE_DISCOVERY_RATE = 0.05
 GUESS = (
@@ -200,7 +200,7 @@ def pseudotime(
         )
         return Diffusion(both[:, 2:], landmarks, anchor, seed), both[:, :2]
 
-    diffusion, depth = mapped(genes)
+    diffusion = mapped(genes)[0]
     timed = start_by_time(diffusion, ages) if root is None else None
     if anchor is not None:
         start, reason = anchor, f"The order starts at cell {root}."
@@ -214,9 +214,9 @@ def pseudotime(
             f"{timed.correlation:.2f})."
         )
     else:
-        start = start_by_gene(diffusion, depth[:, 1])
+        start = start_by_gene(diffusion, immaturity(source, rows))
         reason = f"The order does not follow {column!r}. " if timed else ""
-        reason += f"The order starts at the end where more genes are detected. {GUESS}"
+        reason += f"The order starts where cells divide more or express more genes. {GUESS}"
         timed = None
     times = diffusion.pseudotime(start)
     tables = []
