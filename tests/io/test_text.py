@@ -336,3 +336,13 @@ def test_a_file_per_time_point_is_joined(save, tmp_path):
     expected = 4 * np.vstack([VALUES.T * [1, 1, 1, 0], VALUES.T * [0, 1, 1, 1]])
     np.testing.assert_array_equal(cells.X.toarray(), expected)
     cells.write_h5ad(tmp_path / "joined.h5ad")
+
+
+def test_full_width_digits_are_numbers(tmp_path):
+    three, ten = "\N{FULLWIDTH DIGIT THREE}", "\N{FULLWIDTH DIGIT ONE}0"
+    counts, metadata = tmp_path / "counts.csv", tmp_path / "cells.csv"
+    counts.write_text(COUNTS.replace(",3\n", f",{three}\n"), encoding="utf-8")
+    metadata.write_text(METADATA.replace("b-1,10", f"b-1,{ten}"), encoding="utf-8")
+    cells = cs.read(counts, metadata)
+    np.testing.assert_array_equal(cells.X.toarray(), VALUES.T)
+    assert cells.obs["day"].tolist() == [5.25, 10, 10]

@@ -25,6 +25,8 @@ PLACEHOLDERS = frozenset(
         *("unidentified", "notapplicable", "notavailable", "notassigned"),
     }
 )
+# East Asian keyboards type the signs of a number twice as wide.
+FULL_WIDTH = {chr(ord(sign) + 0xFEE0): sign for sign in "+-.0123456789"}
 _LEVELS = 20  # whole numbers with no more values than this are names, such as clusters
 
 
@@ -95,8 +97,12 @@ def text_of(value: object) -> str:
     if isinstance(value, pd.Timestamp | pd.Timedelta):
         return str(value).removesuffix(" 00:00:00")
     text = (value.decode() if isinstance(value, bytes) else str(value)).strip()
-    # Labels that look the same are the same, however an accent or a space was typed.
-    return text if text.isascii() else normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    if text.isascii():
+        return text
+    # Labels that look the same are the same, however a number, an accent or a space was typed.
+    if (narrow := "".join(FULL_WIDTH.get(sign, sign) for sign in text)).isascii():
+        return narrow
+    return normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def is_placeholder(name: str) -> bool:

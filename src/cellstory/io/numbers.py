@@ -3,12 +3,14 @@
 import polars as pl
 
 from cellstory._utils.errors import InputError
+from cellstory.data.columns import FULL_WIDTH
 
 _OTHER = {",": ".", ".": ","}
 
 
 def read_numbers(texts: pl.Series) -> pl.Series:
     """Texts that share one notation as Float64, with null for what is no number."""
+    texts = texts.str.replace_many(FULL_WIDTH)
     texts = texts.str.replace_all(r"^[\s\"']+|[\s\"]+$", "").str.replace("\N{MINUS SIGN}", "-")
     texts = texts.str.replace_all(r"[\s'\u2019](\d{3})\b", "${1}")
     decimal = _decimal_mark(texts)
