@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 import anndata
@@ -165,3 +167,13 @@ def test_annotate_writes_lineages_and_probabilities_that_a_file_can_hold(cells, 
     assert cells.obs["cellstory_lineage"].tolist() == tree.cells["lineage"].to_list()
     for key, table in (("fates", tree.fates), ("probabilities", calls.probabilities)):
         np.testing.assert_array_equal(cells.obsm[f"cellstory_{key}"], table.drop("cell"))
+
+
+def test_a_new_process_imports_only_what_the_file_needs(files):
+    probe = f"""
+import sys, cellstory as cs
+cs.load({str(files / "calls")!r})
+assert "cellstory.lineage" not in sys.modules
+cs.load({str(files / "effect")!r}).result.narrative
+"""
+    subprocess.run([sys.executable, "-c", probe], check=True)

@@ -7,18 +7,19 @@ from cellstory._utils import archive
 from cellstory._utils.errors import InputError
 from cellstory._utils.files import PathLike
 
-# Imported only when a result is opened, so that opening a model stays quick.
+# The module of each kind of result, which is imported only to open one.
 _RESULTS = {
-    "Calls": "classifier.calls",
-    "Change": "comparison",
-    "Disagreements": "classifier.evaluation.disagreement",
-    "Discovery": "lineage.discover.story",
-    "Effect": "conditions.effect",
-    "Pseudotime": "trajectory.pseudotime",
-    "Story": "lineage.discover.story",
-    "Tree": "lineage.trace.tree",
-    "Validation": "classifier.validation",
+    "calls": "classifier.calls",
+    "change": "comparison",
+    "disagreements": "classifier.evaluation.disagreement",
+    "discovery": "lineage.discover.story",
+    "effect": "conditions.effect",
+    "pseudotime": "trajectory.pseudotime",
+    "story": "lineage.discover.story",
+    "tree": "lineage.trace.tree",
+    "validation": "classifier.validation",
 }
+_COMPARED = ("calls", "disagreements", "story", "tree")  # what an effect may hold
 
 
 def load(path: PathLike, cells: Any = None) -> Any:
@@ -61,13 +62,15 @@ def load(path: PathLike, cells: Any = None) -> Any:
         if file.kind != "model":
             from cellstory.data.results.base import read
 
-            kinds = {
-                name.lower(): getattr(import_module(f"cellstory.{home}"), name)
-                for name, home in _RESULTS.items()
-            }
-            return read(file, kinds[file.kind], cells)
+            for held in _COMPARED if file.kind == "effect" else ():
+                _class_of(held)
+            return read(file, _class_of(file.kind), cells)
     if cells is not None:
         raise InputError(f"{path} is a model, which has no cells. Load it, then call predict.")
     from cellstory.classifier import model
 
     return model.load(path)
+
+
+def _class_of(kind: str) -> Any:
+    return getattr(import_module(f"cellstory.{_RESULTS[kind]}"), kind.title())

@@ -12,8 +12,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from cellstory._utils.errors import InputError
 
 Line = tuple[int, str]  # its number in the file, and its text
@@ -83,6 +81,8 @@ def split(text: str, separator: str) -> list[str]:
 
 def lines_of(path: Path, sampled: int = -1) -> Iterator[Line]:
     """The lines that hold anything, in the encoding of all or the first `sampled` bytes."""
+    from bs4 import UnicodeDammit  # here, since only text files need it
+
     with path.open("rb") as file:
         opener = _OPENERS.get(file.read(3), open)
     with opener(path, "rb") as file:

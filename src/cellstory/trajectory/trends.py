@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy import sparse, stats
+from scipy import sparse
 
 from cellstory.data.columns import strings
 from cellstory.data.expression import Expression
@@ -53,6 +53,8 @@ def scored(
 
 def ranked(tables: list[pl.DataFrame]) -> pl.DataFrame:
     """The tables of `tested` as one, strongest first, with `p_value` and `q_value`."""
+    from scipy import stats  # slow to import, and `trace` needs it only for drivers
+
     table = pl.concat(tables).sort(-pl.col("score").abs(), "gene")
     p_values = 2 * stats.norm.sf(table["score"].abs().to_numpy())
     return table.with_columns(p_value=p_values, q_value=stats.false_discovery_control(p_values))
@@ -64,6 +66,8 @@ def contrast(pseudotime: np.ndarray, depth: np.ndarray) -> np.ndarray:
     Ranks have no outliers, which keeps the far tail of the test honest for rarely detected genes.
     A cell whose pseudotime is NaN gets 0 and so counts for nothing.
     """
+    from scipy import stats
+
     ordered = np.isfinite(pseudotime)
     ranks = stats.rankdata(pseudotime[ordered]) / ordered.sum()
     measures = stats.rankdata(depth[ordered], axis=0) / ordered.sum()
