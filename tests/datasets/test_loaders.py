@@ -220,3 +220,7 @@ def test_translation_is_stable_and_leaves_its_input():
     translated = cs.datasets.with_broad_types(cells)
     assert "broad_type" not in cells.obs
     assert translated.obs["broad_type"].value_counts()["T cell"] == 68 + 54 + 43 + 19 + 8
+
+
+def test_an_annotation_that_is_only_a_tissue_has_no_broad_type():
+    assert broad_type("(Lung)") is None

@@ -167,8 +167,8 @@ class Effect(Result):
     def shares(self) -> pl.DataFrame:
         """label, sample, condition, cells, share; with zeros for a label that others have."""
         design, counts = self._design, self._counts
-        held = np.array([counts[:, design.time == at].any(axis=1) for at in design.time]).T
-        labels, samples = np.nonzero(held)
+        same_time = design.time[:, None] == np.arange(design.time.max() + 1)
+        labels, samples = np.nonzero((counts @ same_time)[:, design.time])
         cells = counts[labels, samples]
         table = self._design_table.select("sample", "condition", pl.col("^time$"))[samples]
         table = table.with_columns(cells=cells, share=cells / counts.sum(axis=0)[samples])
@@ -294,7 +294,7 @@ class Effect(Result):
         if self.source.state == "scaled":
             return said
         test = "a moderated t-test of their logs (Smyth 2004)"
-        summed = vars(self).get("_sums")  # she may have normalised the matrix in place before that
+        summed = vars(self).get("_sums")  # the matrix may have been normalised in place since
         if self.source.state == "counts" and (summed is None or summed.detections is None):
             test = (
                 f"PyDESeq2 (Love et al. 2014; Muzellec et al. 2023) and by {test}. The larger "

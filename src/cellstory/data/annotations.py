@@ -32,7 +32,7 @@ class Annotations:
 
     @property
     def obs(self) -> pd.DataFrame:
-        """It may be the user's own table. A cell that she has since removed has missing values."""
+        """It may be the user's own table. A cell that was since removed has missing values."""
         if self.parent is not None and self.owner.is_view:
             return self.parent.obs
         table = self.owner.obs if isinstance(self.owner.obs, pd.DataFrame) else self._lazy_obs

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory._utils.errors import InputError, preview
+from cellstory._utils.errors import InputError
 from cellstory.data import palette
 from cellstory.data.columns import column, grouped, locate, named_codes, strings
 from cellstory.data.results.base import Result
-from cellstory.data.results.fingerprint import ambiguous
+from cellstory.data.results.fingerprint import ambiguous, unlabelled
 from cellstory.data.results.source import places_in
 
 if TYPE_CHECKING:
@@ -117,10 +117,7 @@ def rows_of(wanted: pl.Series, among: pl.Series) -> np.ndarray:
         return np.arange(len(among))
     rows = locate(wanted, among)
     if rows.null_count():
-        raise InputError(
-            f"These are not the same cells: {rows.null_count():,} of {len(wanted):,} have no label "
-            f"({preview(wanted.filter(rows.is_null()))}). The labelled ones are {preview(among)}."
-        )
+        raise unlabelled(wanted.filter(rows.is_null()), len(wanted), among)
     if (repeated := wanted.filter(among.is_duplicated().gather(rows))).len():
         raise ambiguous(repeated)
     return rows.to_numpy()

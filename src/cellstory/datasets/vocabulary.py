@@ -47,7 +47,7 @@ def broad_type(annotation: str) -> str | None:
     for pattern, broad in _rules():
         if re.search(pattern, name, re.IGNORECASE):
             return broad
-    return name[0].upper() + name[1:]
+    return name[:1].upper() + name[1:] or None
 
 
 def broad_types(annotations: pd.Series) -> pd.Series:

@@ -58,10 +58,7 @@ def placings(own: pl.Series, names: pl.Series) -> list[np.ndarray]:
         return [np.arange(len(own))]
     places = codes_of(own, names)
     if (places < 0).any() and len(strange := names.filter(~names.is_in(own.implode()))):
-        raise InputError(
-            f"These are not the same cells: {len(strange):,} of {len(names):,} have no label "
-            f"({preview(strange)}). The labelled ones are {preview(own)}."
-        )
+        raise unlabelled(strange, len(names), own)
     repeated = pl.concat(
         one.filter(one.is_duplicated() & one.is_in(other.implode())).alias("cell")
         for one, other in ((own, names), (names, own))
@@ -72,6 +69,14 @@ def placings(own: pl.Series, names: pl.Series) -> list[np.ndarray]:
     if not starts:
         raise ambiguous(repeated)
     return [start + np.arange(len(own)) for start in starts]
+
+
+def unlabelled(strange: pl.Series, total: int, known: pl.Series) -> InputError:
+    """The refusal of cells that a labelling lacks."""
+    return InputError(
+        f"These are not the same cells: {len(strange):,} of {total:,} have no label "
+        f"({preview(strange)}). The labelled ones are {preview(known)}."
+    )
 
 
 def ambiguous(repeated: pl.Series) -> InputError:
