@@ -71,6 +71,12 @@ def test_natural_logs_of_unequal_totals_are_given_no_other_base(real, name, step
     assert expression(anndata.AnnData(np.log1p(rpkm))).scale.base == np.e
 
 
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, 3)])
+def test_inverted_cycles_are_taken_for_logs_to_base_2(qpcr, rows):
+    layer = qpcr.layers["expression"][rows]
+    np.testing.assert_allclose(read(layer), 2**layer - 1, rtol=1e-4, atol=1e-6)
+
+
 def test_stated_values_overrule_the_guess(qpcr):
     layer = qpcr.layers["expression"]
     for name, expected in [("log2", 2**layer - 1), ("log", np.expm1(layer)), ("scaled", layer)]:

@@ -13,6 +13,7 @@ Values = Literal["counts", "normalised", "log", "log2", "log10", "scaled", "ct"]
 
 _LARGEST_LOG = 25.0  # 2 ** 25 is beyond any count or CPM
 _LARGEST_TOTAL = 2.5e6  # of a cell's TPM or RPKM
+_PANEL = 400  # genes; a qPCR plate has up to 384 wells
 _FEWEST_TOTALS = 30  # cells, for their quartiles
 _MORE_ALIKE = 2.5  # parts of real matrices of natural logs reach 1.7 in a wrong base
 _FIRST_CYCLE, _USUAL_CYCLE, LAST_CYCLE = 5.0, 20.0, 50.0  # qPCR software writes 999 for "never"
@@ -150,8 +151,17 @@ def _recognise(sample: sparse.csr_array, has_deviations: bool, log_base: float |
         return Scale("log", log_base)
     if base := _base_of_like_totals(every):
         return Scale("log", base, True)
-    total = np.quantile([row.sum() for row in undone[1]], 0.75)
-    return Scale("log", np.e if total <= _LARGEST_TOTAL else 2.0, True)
+    return Scale("log", 2.0 if _too_large_if_natural(every, sample.shape[1]) else np.e, True)
+
+
+def _too_large_if_natural(rows: list[np.ndarray], genes: int) -> bool:
+    """Whether natural logs would give cells more than TPM or RPKM can.
+
+    A panel has only a part of each cell's million, so a few cells beyond that are enough. It is
+    then most often qPCR, whose last cycle less Ct is a log to base 2.
+    """
+    share, most = (0.95, 1e6) if genes <= _PANEL else (0.75, _LARGEST_TOTAL)
+    return bool(np.quantile([np.expm1(row).sum() for row in rows], share) > most)
 
 
 def _like_cycles(values: np.ndarray) -> bool:
