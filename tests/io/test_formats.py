@@ -176,3 +176,14 @@ def test_other_programs_files_say_how_to_export(tmp_path, name, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(cs.InputError, match=r"no file .*cells\.h5ad"):
         cs.read(tmp_path / "cells.h5ad")
+
+
+@pytest.mark.parametrize("kind", ["h5ad", "zarr"])
+def test_auto_leaves_only_a_large_matrix_on_disk(kind, tmp_path, monkeypatch):
+    cells, path = cs.datasets.pbmc(), tmp_path / f"cells.{kind}"
+    getattr(cells, f"write_{kind}")(path)
+    assert sparse.issparse(cs.read(path, backed="auto").X)
+    monkeypatch.setattr("cellstory.io.containers._MOST_LOADED", cells.X.data.nbytes)
+    left = cs.read(path, backed="auto").X
+    assert not sparse.issparse(left)
+    assert (left[:] != cells.X).nnz == 0

@@ -12,6 +12,7 @@ from cellstory._utils.errors import InputError
 from cellstory._utils.files import PathLike
 from cellstory.datasets import atlases, droplets, embedded, embryos
 from cellstory.datasets.simulation import simulate
+from cellstory.io.containers import Backed
 from cellstory.io.reading import read
 
 _LOADERS: dict[str, Callable[[], AnnData]] = {
@@ -52,7 +53,7 @@ def load(
     metadata: Any = None,
     *,
     genes: Literal["rows", "columns"] | None = None,
-    backed: bool = False,
+    backed: Backed = False,
 ) -> AnnData:
     """The data set of that name, or else what `cellstory.read` makes of the path.
 

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import anndata
 import h5py
@@ -16,16 +16,20 @@ from cellstory._utils.errors import InputError, preview
 from cellstory.data.matrix.sources import add_notes
 from cellstory.data.matrix.stores import BLOCK_VALUES, as_block
 
+Backed: TypeAlias = bool | Literal["auto"]
+
+_MOST_LOADED = 2**30  # bytes, with backed="auto"
 _LOOM_CHUNK = 64  # cells
 _LOOM_CELLS = ("cellid", "cell_id", "obs_names", "barcode", "cell", "cell_names")
 _LOOM_GENES = ("gene", "var_names", "gene_name", "gene_names", "accession")
 
 
-def read_h5ad(path: Path, backed: bool) -> anndata.AnnData:
+def read_h5ad(path: Path, backed: Backed) -> anndata.AnnData:
     """An .h5ad file of any age."""
     if backed:
         file = h5py.File(path)
-        if file.attrs.get("encoding-type") == "anndata":
+        backed = _stays_on_disk(file, backed)
+        if backed and file.attrs.get("encoding-type") == "anndata":
             return _leave_on_disk(file)
         file.close()
     return anndata.read_h5ad(path, backed="r" if backed else None)
@@ -37,13 +41,13 @@ def is_anndata(path: Path) -> bool:
         return {"obs", "var"} <= set(file)
 
 
-def read_zarr(path: Path, backed: bool) -> anndata.AnnData:
+def read_zarr(path: Path, backed: Backed) -> anndata.AnnData:
     """A .zarr folder."""
     import zarr
 
     group = zarr.open_group(path, mode="r")
     notes = list(_absent_chunks(group, path))
-    cells = _leave_on_disk(group) if backed else anndata.read_zarr(path)
+    cells = _leave_on_disk(group) if _stays_on_disk(group, backed) else anndata.read_zarr(path)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     add_notes(cells, notes)
@@ -99,6 +103,16 @@ def _cannot_be_zeros(group: Any, name: str, length: int) -> bool:
     if kind == "categorical" and part == "codes":  # anndata keeps only the categories in use
         return holder["codes"][:].max() + 1 < len(anndata.io.read_elem(holder["categories"]))
     return part == holder.attrs.get("_index") or (kind == "categorical" and length > 1)
+
+
+def _stays_on_disk(group: Any, backed: Backed) -> bool:
+    def size(element: Any) -> int:
+        is_array = hasattr(element, "shape")
+        return element.nbytes if is_array else sum(size(element[key]) for key in element)
+
+    if backed != "auto":
+        return bool(backed)
+    return sum(size(group[key]) for key in ("X", "layers", "raw") if key in group) > _MOST_LOADED
 
 
 def _leave_on_disk(group: Any) -> anndata.AnnData:

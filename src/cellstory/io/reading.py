@@ -24,6 +24,7 @@ from cellstory.data.matrix.sources import add_notes
 from cellstory.data.matrix.stores import intact, signed
 from cellstory.io import containers, tenx
 from cellstory.io import metadata as tables
+from cellstory.io.containers import Backed
 from cellstory.io.descriptions import separate
 from cellstory.io.folders import find_matrix
 from cellstory.io.joining import join_files
@@ -53,7 +54,7 @@ def read(
     metadata: Metadata | None = None,
     *,
     genes: Literal["rows", "columns"] | None = None,
-    backed: bool = False,
+    backed: Backed = False,
 ) -> anndata.AnnData:
     """Read cells from .h5ad, .zarr, .loom, a counting pipeline's output, or a table of text.
 
@@ -70,7 +71,8 @@ def read(
         Where the matrix has its genes, "rows" or "columns", if neither the names nor the metadata
         say.
     backed
-        Leave the matrices of an .h5ad or .zarr on disk, to be read in blocks.
+        Leave the matrices of an .h5ad or .zarr on disk, to be read in blocks. With "auto", only
+        if they would take over 1 GB of memory.
 
     Returns
     -------
@@ -133,7 +135,7 @@ def read(
 
 
 def _read_one(
-    path: Path, metadata: Metadata | None, genes: str | None, backed: bool
+    path: Path, metadata: Metadata | None, genes: str | None, backed: Backed
 ) -> tuple[anndata.AnnData, pd.DataFrame | None]:
     """The cells of one file, and the metadata if reading them took it."""
     found, table = read_file(path, backed, genes), None
@@ -180,13 +182,13 @@ def _genes_only(cells: anndata.AnnData) -> anndata.AnnData:
     return cells
 
 
-def read_file(path: Path, backed: bool, genes: str | None = None) -> anndata.AnnData | TextMatrix:
+def read_file(path: Path, backed: Backed, genes: str | None = None) -> anndata.AnnData | TextMatrix:
     """What a file or folder holds. A table of text does not say which of its sides are genes."""
     with naming(path):
         return _read_kind(path, backed, genes)
 
 
-def _read_kind(path: Path, backed: bool, genes: str | None) -> anndata.AnnData | TextMatrix:
+def _read_kind(path: Path, backed: Backed, genes: str | None) -> anndata.AnnData | TextMatrix:
     ending = _ending(path)
     if ending == ".zarr" or (path / "zarr.json").exists() or (path / ".zgroup").exists():
         return containers.read_zarr(path, backed)
