@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that it starts at once."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -44,7 +46,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Find lineages in a single-cell time course, and name cells."""
+    """Name cells, follow lineages over time, and compare conditions."""
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -53,6 +55,11 @@ def main(arguments: list[str] | None = None) -> None:
         # On Windows a pipe is cp1252, which has no place for the Greek letters of labels.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if arguments is None:  # the process is the command's own
+        # Its libraries are a million objects and no garbage. Searching them takes a fifth of the
+        # imports, and half a second at the exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     # Leaving by an exception, as Ctrl-C does, removes unfinished files and stops the kernel.
     earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -20,7 +20,7 @@ Files = Annotated[
     ),
 ]
 Metadata = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table with a row per cell, joined by name.")
+    Path | None, typer.Option(metavar="FILE", help="A table with a row per cell or per sample.")
 ]
 Genes = Annotated[
     Literal["rows", "columns"] | None,
