@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from cellstory.comparison import UNLABELLED, Change
+from cellstory.comparison import Change
 from cellstory.data.embedding import title
+from cellstory.data.palette import NO_LABEL
 
 if TYPE_CHECKING:
     from cellstory.lineage.trace.tree import Tree
@@ -106,7 +107,7 @@ def _ordered_nodes(change: Change, flows: pl.DataFrame) -> pl.DataFrame:
         )
         ranks = {label: rank for rank, label in enumerate(labels)}
         # Between unrelated labellings, as of lineages and types, every label would be new.
-        new = change.new[stage] if set(order) & set(change.orders[stage - 1]) - {UNLABELLED} else ()
+        new = change.new[stage] if set(order) & set(change.orders[stage - 1]) - {NO_LABEL} else ()
         rows += [
             (stage, label, max(arriving[label], leaving[label]), label in new) for label in labels
         ]

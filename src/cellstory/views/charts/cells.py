@@ -16,7 +16,7 @@ from cellstory.views.charts.figure import RULE, Figure, figure
 from cellstory.views.charts.parts import (
     base,
     coloured,
-    dot_size,
+    dot_style,
     plane_axes,
     thinned,
 )
@@ -71,7 +71,7 @@ def embedding(calls: Labelling, colour: Any = "label", method: str | None = None
         shade = coloured("value", {name: palette[name] for name in palette if name in held}, title)
     chart = (
         base(points.drop_nulls())
-        .mark_circle(size=dot_size(len(points), _SIDE), opacity=0.85)
+        .mark_circle(**dot_style(len(points), _SIDE))
         .encode(shade, **plane_axes(method))
         .properties(width=_SIDE, height=_SIDE, view=alt.ViewBackground(stroke=RULE))
     )

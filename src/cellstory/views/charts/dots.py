@@ -1,4 +1,4 @@
-"""A dot plot of genes in groups of cells."""
+"""Dot plots of genes in groups of cells, and in a selection."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from cellstory._utils.errors import InputError, preview
-from cellstory.data.columns import one_or_many
+from cellstory.data.columns import codes_of, one_or_many
 from cellstory.data.expression import Expression
 from cellstory.data.genes.familiar import is_familiar
 from cellstory.data.labelling import Labelling
@@ -16,8 +16,8 @@ from cellstory.data.markers import FEWEST, Moments, moments, named, shares_title
 from cellstory.data.time import when
 from cellstory.lineage.discover.story import Story
 from cellstory.lineage.trace.tree import Tree
-from cellstory.views.charts.figure import RULE, SLATE, Figure, figure
-from cellstory.views.charts.parts import SHADES, bare, base, not_drawn
+from cellstory.views.charts.figure import BLUE, FAINT, RULE, SHADES, SLATE, Figure, figure
+from cellstory.views.charts.parts import bare, base, coloured, not_drawn
 
 # Shared among the groups: the markers that are always shown, and those searched for familiar names.
 _LEADING = 60
@@ -61,9 +61,8 @@ def markers(
     >>> cs.plot.markers(tree).save("markers.svg")
     """
     labels, groups, where = _groups(result, by, own=genes is None)
-    codes = labels.cast(pl.Enum(groups)).to_physical().cast(int).fill_null(-1).to_numpy()
     source = result.source
-    summed = moments(source, codes, len(groups))
+    summed = moments(source, codes_of(labels, groups), len(groups))
     ranked = np.argsort(-summed.sizes, kind="stable")
     shown = np.sort(ranked[: largest or None])
     if genes is None:
@@ -125,6 +124,25 @@ def dot_plot(source: Expression, summed: Moments, groups: list[str], genes: list
         )
         .properties(width=alt.Step(step), height=alt.Step(20))
     )
+
+
+def selection_genes(markers: pl.DataFrame, against: str, shares: str) -> Figure:
+    """For each marker, the share of the selected cells that have it, and of the others."""
+    table = markers.select("gene", selected="share_in", others="share_out")
+    gene = alt.Y("gene:N", sort=None, title=None, axis=bare(alt.Axis(labelFontStyle="italic")))
+    share = alt.X(
+        "value:Q",
+        scale=alt.Scale(domain=[0, 1]),
+        axis=alt.Axis(format="%", tickCount=2, title=f"cells in which it is {shares}"),
+    )
+    dots = base(table.unpivot(index="gene")).encode(share, gene)
+    chart = alt.layer(
+        dots.mark_line(color=RULE, strokeWidth=3).encode(detail="gene:N"),
+        dots.mark_circle(size=80, opacity=1).encode(
+            coloured("variable", {"selected": BLUE, "others": FAINT}, "cells")
+        ),
+    )
+    return figure(chart.properties(width=260), "Genes of the selection", f"Against {against}.")
 
 
 def _chosen(result: Labelling, summed: Moments, shown: list[int]) -> list[str]:

@@ -11,7 +11,7 @@ from cellstory.views.charts.figure import FAINT, INK, PAPER, RULE, TINT, Figure,
 from cellstory.views.charts.parts import (
     at,
     base,
-    dot_size,
+    dot_style,
     phrases,
     text_width,
     thinned,
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from cellstory.lineage.discover.story import Discovery, Story
 
 _GAP = 6
-_POINTS = 25_000
+MATRIX_POINTS = 25_000
 
 
 def story_matrix(
@@ -74,7 +74,7 @@ def story_matrix(
     for row, (index, story) in enumerate(stories.items()):
         colours = matched_colours(story, stories.get(marked, found.best))
         cells = plane.with_columns(lineage=story.labels).drop_nulls()
-        cells, note = thinned(cells, ["column", "lineage"], _POINTS // len(stories))
+        cells, note = thinned(cells, ["column", "lineage"], MATRIX_POINTS // len(stories))
         dots.append(
             cells.select(
                 pl.col("x").round(1),
@@ -110,7 +110,7 @@ def story_matrix(
         .mark_rect(filled=False, stroke=INK, strokeWidth=1.5)
         .encode(*place, *corner),
         base(points)
-        .mark_circle(size=dot_size(len(points) / len(frames), side), opacity=0.8)
+        .mark_circle(**dot_style(len(points) / len(frames), side))
         .encode(*place, colour),
         time_heads(time, step, side / 2),
         *(

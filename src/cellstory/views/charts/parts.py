@@ -99,9 +99,11 @@ def not_drawn(sizes: Sequence[int]) -> str:
     return f"Not drawn: {counted(len(sizes), 'smaller group')}, with {counted(sum(sizes), 'cell')}."
 
 
-def dot_size(points: float, side: float) -> float:
-    """The area of a dot, in pixels, at which `points` of them leave a square panel readable."""
-    return float(np.clip(0.22 * side**2 / max(points, 1), 4, 30))
+def dot_style(points: float, side: float, opacity: float = 0.85) -> dict[str, Any]:
+    """The settings of circles at which `points` of them leave a square panel readable."""
+    area = float(np.clip(0.22 * side**2 / max(points, 1), 4, 30))
+    # With `opacity` each dot is drawn on a layer of its own, and with `aria` it gets a sentence.
+    return {"size": area, "fillOpacity": opacity, "opacity": 1, "aria": False}
 
 
 def plane_axes(method: str) -> dict[str, Any]:

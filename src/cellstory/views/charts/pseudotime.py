@@ -7,7 +7,7 @@ import altair as alt
 import polars as pl
 
 from cellstory.views.charts.figure import INK, RULE, Figure, figure
-from cellstory.views.charts.parts import POINTS, base, dot_size, plane_axes, records, thinned
+from cellstory.views.charts.parts import POINTS, base, dot_style, plane_axes, records, thinned
 
 if TYPE_CHECKING:
     from cellstory.trajectory.pseudotime import Pseudotime
@@ -46,7 +46,7 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
     shade = alt.Color("pseudotime:Q", title=axis, scale=alt.Scale(scheme="viridis", domain=[0, 1]))
     path = (
         base(cells.select("x", "y", "pseudotime"))
-        .mark_circle(size=dot_size(len(cells), 280), opacity=0.9)
+        .mark_circle(**dot_style(len(cells), 280))
         .encode(shade, **plane_axes("diffusion"))
         .properties(width=280, height=280, view=alt.ViewBackground(stroke=RULE))
     )
@@ -56,7 +56,7 @@ def pseudotime(order: "Pseudotime", genes: Sequence[str] | None = None) -> Figur
     )
     panels = (
         alt.layer(
-            along.mark_circle(size=dot_size(len(cells), 120), opacity=0.6).encode(shade),
+            along.mark_circle(**dot_style(len(cells), 120, 0.6)).encode(shade),
             along.transform_calculate(step="min(floor(datum.pseudotime * 10), 9)")
             .transform_aggregate(
                 pseudotime="mean(pseudotime)", value="mean(value)", groupby=["step"]

@@ -15,7 +15,7 @@ from cellstory.views.charts.parts import (
     bare,
     base,
     coloured,
-    dot_size,
+    dot_style,
     phrased,
     phrases,
     plane_axes,
@@ -106,7 +106,7 @@ def split(story: "Story", method: str = "pca") -> Figure:
     cells, note = thinned(cells.drop_nulls(), ["now", "next"], POINTS // 2)
     panels = [
         base(cells.select("x", "y", lineage=column))
-        .mark_circle(size=dot_size(len(cells), 260), opacity=0.85)
+        .mark_circle(**dot_style(len(cells), 260))
         .encode(coloured("lineage", shades, "cluster"), **plane_axes(method))
         .properties(
             width=260,
@@ -157,12 +157,12 @@ def projection(story: "Story", times: Sequence[Any] | None = None) -> Figure:
     behind, _ = thinned(cells.filter(time=home), ["lineage"], POINTS // 2 // len(shown))
     copies = [behind.with_columns(time=pl.lit(name), behind=True) for name in shown if name != home]
     side = 180 if len(shown) > 3 else 260
-    size = dot_size(len(front) / len(shown), side)
+    style = dot_style(len(front) / len(shown), side)
     points = alt.Chart().encode(**plane_axes("pca"))
     layers = alt.layer(
-        points.transform_filter(alt.datum.behind).mark_circle(size=size, color=RULE, opacity=0.7),
+        points.transform_filter(alt.datum.behind).mark_circle(color=RULE, **style),
         points.transform_filter(~alt.datum.behind)
-        .mark_circle(size=size, opacity=0.85)
+        .mark_circle(**style)
         .encode(coloured("lineage", story.colours, "lineage")),
     ).properties(width=side, height=side, view=alt.ViewBackground(stroke=RULE))
     data = records(pl.concat([*copies, front.with_columns(behind=False)]))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import altair as alt
 import polars as pl
 
-from cellstory.classifier.evaluation.metrics import NO_LABEL
+from cellstory.data.palette import NO_LABEL
 from cellstory.views.charts.figure import Figure, figure
 from cellstory.views.charts.parts import bare, base, coloured, not_drawn, shaded_table
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from cellstory._utils import parallel
 from cellstory._utils.progress import progress
 from cellstory.views.widgets.fields import CategoricalField
 
@@ -74,7 +75,9 @@ class Candidates:
             *((opened, time) for time in range(len(self.time))),
             *((place, self.opening(place)) for place in range(len(self.stories))[:_BEST]),
         ]
-        return [self.contrast(*shown) for shown in dict.fromkeys(likeliest)]
+        return parallel.on_threads(
+            lambda shown: self.contrast(*shown), dict.fromkeys(likeliest), shared=(), what="Genes"
+        )
 
     def sent(self, rows: np.ndarray) -> list[dict[str, Any]]:
         """Each story for the browser, with the lineages of these rows."""

@@ -89,7 +89,7 @@ class EffectExplorer(Explorer):
         shown = self._points.filter(pl.col("rank") <= _NAMED).sort("change", descending=True)[
             "gene"
         ]
-        shown = shown.filter(effect.source.genes.find(shown) >= 0)  # she may have filtered some
+        shown = shown.filter(effect.source.genes.find(shown) >= 0)  # some may have been filtered
         # It opens on the comparison in which most genes change, or else the most cells.
         found = [sum((gene[3] or 1) < LEVEL for gene in row["genes"]) for row in rows]
         compared = [len(row["genes"]) > 0 for row in rows]

@@ -223,7 +223,7 @@ class Explorer(anywidget.AnyWidget):
             return self._views()
 
         def chart() -> "Figure":
-            from cellstory.views.charts.selected_genes import selection_genes
+            from cellstory.views.charts.dots import selection_genes
 
             ranked = self._ranked()
             return selection_genes(ranked.markers, ranked.against, shares_title(source))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from cellstory.data.columns import grouped, measures, named_codes
+from cellstory.data.columns import codes_of, grouped, measures, named_codes
 from cellstory.data.palette import label_colours
 from cellstory.views.layout import axis_titles
 
@@ -112,8 +112,7 @@ def plane(
 
 def labelled(name: str, labels: pl.Series, colours: Mapping[str, str]) -> CategoricalField:
     """Text labels as groups, in the order of `colours`."""
-    codes = labels.cast(pl.String).cast(pl.Enum(list(colours))).to_physical().cast(pl.Int32)
-    return CategoricalField(name, colours, codes.fill_null(-1).to_numpy())
+    return CategoricalField(name, colours, codes_of(labels, colours))
 
 
 def from_column(name: str, values: pd.Series, known: Mapping[str, str]) -> CategoricalField | Scale:

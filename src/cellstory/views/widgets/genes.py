@@ -28,15 +28,16 @@ def fitting(
     """
     now = source.current()
     block = now.read(rows[sample_rows(len(rows), _SURVEYED, 0)])
-    logs, counts = now.for_display(block), _counts(now, block)
     cells, genes = block.shape
+    logs = now.for_display(block)
+    counts = _counts(now, block, np.arange(genes, dtype=np.int32), genes)
 
     def per_cell(weights: np.ndarray | None) -> np.ndarray:
         return np.bincount(block.indices, weights, genes) / cells
 
     # A gene that no surveyed cell has may still be in the others.
     share = np.maximum(per_cell(None), 0.2 * (1 / cells - 1 / len(rows)) + 1e-9)
-    mean_count = 1 if counts is None else np.maximum(per_cell(counts[0]) / share, 1)
+    mean_count = 1 if counts is None else np.maximum(counts[0].mean(axis=0) / share, 1)
     # Gaps and counts are about geometric, whose entropy is log2(e * mean).
     value_bits = _FLOAT_BITS if counts is None else np.log2(mean_count) + _LOG2_E
     bits = _LOG2_E - np.log2(share) + value_bits
@@ -66,13 +67,10 @@ def sent(source: Expression, rows: np.ndarray, genes: np.ndarray) -> dict[str, A
 
     def read(piece: np.ndarray, whole: bool) -> tuple[sparse.csr_array, np.ndarray] | None:
         block = now.read(piece)
+        if whole:
+            return _counts(now, block, places, len(genes))
         ones = np.ones(len(piece), np.float32)
-        if not whole:
-            return selected(now.for_display(block), places, len(genes), ones), ones
-        if (counts := _counts(now, block)) is None:
-            return None
-        block = sparse.csr_array((counts[0], block.indices, block.indptr), block.shape)
-        return selected(block, places, len(genes), ones), counts[1]
+        return selected(now.for_display(block), places, len(genes), ones), ones
 
     for whole in (True, False):
         parts = parallel.on_threads(read, now.pieces(rows), shared=(whole,), what="Reading genes")
@@ -94,8 +92,10 @@ def sent(source: Expression, rows: np.ndarray, genes: np.ndarray) -> dict[str, A
     }
 
 
-def _counts(now: Expression, block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray] | None:
-    """The block's values in whole units of each cell, and a unit's counts per 10,000.
+def _counts(
+    now: Expression, block: sparse.csr_array, places: np.ndarray, width: int
+) -> tuple[sparse.csr_array, np.ndarray] | None:
+    """The genes that have `places`, in whole units of each cell, and a unit's counts per 10,000.
 
     Normalised counts are multiples of their cell's smallest value. Other values give None.
     """
@@ -106,9 +106,9 @@ def _counts(now: Expression, block: sparse.csr_array) -> tuple[np.ndarray, np.nd
         positive = np.where(block.data > 0, block.data, np.inf)
         units[lengths > 0] = np.minimum.reduceat(positive, block.indptr[:-1][lengths > 0])
         units[np.isinf(units)] = 1
-    multiples = block.data / np.repeat(units, lengths)
-    counts = np.rint(multiples)
-    if counts.max(initial=0) >= 2**24 or (np.abs(multiples - counts) > 1e-5 * counts).any():
+    chosen = selected(block, places, width, 1 / units)
+    counts = np.rint(chosen.data)
+    if counts.max(initial=0) >= 2**24 or (np.abs(chosen.data - counts) > 1e-5 * counts).any():
         return None
-    totals = block.sum(axis=1, dtype=np.float64)
-    return counts, (1e4 / np.where(totals > 0, totals, 1) * units).astype(np.float32)
+    chosen.data, totals = counts, block.sum(axis=1)
+    return chosen, (1e4 / np.where(totals > 0, totals, 1) * units).astype(np.float32)

@@ -57,7 +57,6 @@ class Scene:
         self.fields = {field.name: field for field in fields}
         self.planes: dict[str, Plane] = {}
         self.rows = _drawn(strata, len(names), options.max_cells)
-        self.sampled = len(self.rows) < len(names)
         obs = pd.DataFrame() if source is None else source.obs
         self.columns = {
             f"{name} (obs)" if name in self.own else str(name): values

@@ -5,7 +5,7 @@ from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 from cellstory._utils.errors import InputError
-from cellstory.comparison import UNLABELLED, Change
+from cellstory.comparison import Change
 from cellstory.data import palette
 from cellstory.data.labelling import Labelling
 from cellstory.views.layout import sankey_layout
@@ -40,7 +40,7 @@ def type_fields(change: Change, taken: int) -> list[CategoricalField]:
     The first `taken` colours of the palette are left to the lineages.
     """
     orders = change.orders[1:]
-    grey = dict.fromkeys((UNLABELLED, palette.UNKNOWN), palette.GREY)
+    grey = dict.fromkeys((palette.NO_LABEL, palette.UNKNOWN), palette.GREY)
     names = dict.fromkeys(name for name in chain(*orders) if name not in grey)
     colours = grey | {name: palette.colour(at) for at, name in enumerate(names, taken)}
     return [

@@ -14,11 +14,7 @@ from cellstory.data import palette
 from cellstory.data.labelling import labels_of
 from cellstory.views import STATIC
 from cellstory.views.widgets.candidates import HEATMAP_GENES, Candidates, lineages
-from cellstory.views.widgets.comparisons import (
-    Comparisons,
-    Group,
-    groups_of,
-)
+from cellstory.views.widgets.comparisons import Comparisons, Group, groups_of
 from cellstory.views.widgets.course import (
     TIME,
     own_planes,
@@ -192,8 +188,11 @@ class StoryExplorer(Explorer):
         return contrast["genes"], {"contrasts": [contrast], "audits": [audit]}
 
     def _still(self) -> "Figure":
-        # Thinning every row of the matrix would hold up the widget of a large course.
-        return self.figure("counts" if self._scene.sampled else "matrix")
+        from cellstory.views.charts.matrix import MATRIX_POINTS
+
+        # The matrix of a large course would hold up the kernel, and show only a sample.
+        points = len(self._scene.names) * len(self._candidates.references)
+        return self.figure("counts" if points > MATRIX_POINTS else "matrix")
 
     def _follow(self, _: Any) -> None:
         self.k = self.story.k  # the new reference may lack the old k
