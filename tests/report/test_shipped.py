@@ -172,23 +172,18 @@ def test_a_report_holds_only_columns_that_were_used_or_named_and_says_which(tmp_
 def test_a_condition_is_compared_in_the_lineage_report(tmp_path):
     cells = cs.datasets.simulate(leaves=2, times=2, cells=400, genes=100, samples=6, separation=2)
     cells.obs["group"] = np.where(cells.obs["sample"].str[-1].astype(int) > 3, "mutant", "wild")
+    cells.obs["sample"] = "SECRET-" + cells.obs["sample"].astype(str)
     cells.write_h5ad(tmp_path / "cells.h5ad")
     page = tmp_path / "r.html"
     command(
-        "report",
-        tmp_path / "cells.h5ad",
-        "--k",
-        2,
-        "--out",
-        page,
-        "--condition",
-        "group",
-        "--control",
-        "wild",
+        *("report", tmp_path / "cells.h5ad", "--k", 2, "--out", page),
+        *("--condition", "group", "--control", "wild"),
     )
     effect = cs.differential(cs.trace(cells, time="time"), "group", "sample", "wild")
     written = pl.read_csv(tmp_path / "r_abundance.csv")
     assert written["p"].to_list() == pytest.approx(effect.abundance["p"].to_list())
     text = BeautifulSoup(page.read_bytes(), "html.parser").main.text
-    assert effect.narrative in text
+    assert effect.narrative.replace("'sample'", "'sample number'") in text
+    # The column of samples was found, not named.
+    assert b"SECRET" not in everything(page) + (tmp_path / "r_abundance.csv").read_bytes()
     assert "PyDESeq2" in text.partition("Methods")[2]

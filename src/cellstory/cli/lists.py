@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -115,15 +115,10 @@ def _table(path: Path) -> list[list[str]]:
 
 
 def _written(path: Path) -> list[list[str]]:
-    import yaml
+    from cellstory.report.yaml_files import mapping
 
-    try:
-        # This loader leaves all values as text, so that the gene NO is not read as false.
-        written: Any = yaml.load(_text(path), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(written, dict):
-        raise InputError(f"{path} must hold lines of the form name: [first, second].")
+    # All values stay text, so that the gene NO is not read as false.
+    written = mapping(_text(path), path, "name: [first, second]", typed=False)
     return [
         [name, *(map(str, value) if isinstance(value, list) else [str(value) * (value != "null")])]
         for name, value in written.items()

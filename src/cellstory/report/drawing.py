@@ -1,5 +1,8 @@
-"""Drawing a report's charts in this process, while the kernel works on the next cell."""
+"""Drawing a report's charts in this process, while the kernel works on later cells."""
 
+import asyncio
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 from nbformat import NotebookNode
@@ -8,38 +11,55 @@ from cellstory._utils.errors import InputError
 from cellstory.views import pictures
 from cellstory.views.marks import CHART, DARK
 
+_QUICK = 0.08  # seconds, within which a cell that only shows a result has finished
+
 
 class Painter:
-    """Hooks for nbclient that turn each chart which a cell sent into pictures."""
+    """Hooks for nbclient that turn the charts which cells sent into pictures.
+
+    The renderer holds the interpreter, so no cell can be sent while it draws. It therefore draws
+    only during cells that are not quick.
+    """
 
     def __init__(self) -> None:
-        self._finished: list[NotebookNode] = []
-        self._ready = False
+        self._outputs: deque[NotebookNode] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def cell_sent(self, **_: Any) -> None:
+        """Draw the charts of earlier cells if this one takes a while."""
+        self._timer = asyncio.get_running_loop().call_later(_QUICK, self._draw_next)
 
     def cell_finished(self, cell: NotebookNode, **_: Any) -> None:
-        """Keep the cell until the kernel has been given more to do."""
-        self._finished.append(cell)
+        """Keep the cell's charts for later."""
+        if self._timer:
+            self._timer.cancel()
+        self._outputs.extend(output for output in cell.outputs if CHART in output.get("data", ()))
 
-    def cell_sent(self, cell: NotebookNode, **_: Any) -> None:
-        """Draw the charts of the cells before this one."""
-        if not self._ready and "import cellstory" in cell.source:
-            self._ready = True
-            pictures.svg('{"mark": "point"}')  # the renderer takes half a second to start
-        while self._finished:
-            draw(self._finished.pop())
+    def _draw_next(self) -> None:
+        if self._outputs:
+            with suppress(InputError):  # it is tried again at the end, where it can be raised
+                draw(self._outputs.popleft())
+            self._timer = asyncio.get_running_loop().call_later(_QUICK / 8, self._draw_next)
 
 
-def draw(cell: NotebookNode) -> None:
-    """Replace the charts among a cell's outputs by pictures."""
-    for output in cell.get("outputs", ()):
-        if chart := output.get("data", {}).pop(CHART, None):
-            try:
-                light = pictures.svg(chart["spec"])
-            except ValueError as error:
-                raise InputError(f"A chart cannot be drawn: {error}") from error
-            data, metadata = pictures.output(light, chart["html"])
-            output.data.update(data)
-            output.metadata.update(metadata)
-            if not chart["html"]:
-                dark = pictures.svg(pictures.recoloured(chart["spec"], chart["dark"]))
-                output.data[DARK] = pictures.encoded(dark)
+def warm_up() -> None:
+    """Start the renderer, which takes half a second."""
+    pictures.png(pictures.svg('{"mark": "point"}'))
+
+
+def draw(output: NotebookNode) -> None:
+    """Replace the chart in an output, if it has one, by its pictures."""
+    if not (chart := output.get("data", {}).get(CHART)):
+        return
+    try:
+        light = pictures.svg(chart["spec"])
+    except ValueError as error:
+        raise InputError(f"A chart cannot be drawn: {error}") from error
+    data, metadata = pictures.output(light, chart["html"])
+    if not chart["html"]:
+        data[DARK] = pictures.encoded(
+            pictures.svg(pictures.recoloured(chart["spec"], chart["dark"]))
+        )
+    del output.data[CHART]
+    output.data.update(data)
+    output.metadata.update(metadata)

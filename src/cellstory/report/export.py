@@ -8,6 +8,7 @@ import platform
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache
 from html import escape, unescape
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -69,15 +70,24 @@ def index_html(entries: Mapping[str, Mapping[str, str]]) -> str:
     return _render(heading, relink=str, entries=entries)
 
 
-def _render(notebook: NotebookNode, **page: Any) -> str:
-    exporter = HTMLExporter(
+def compile_template() -> None:
+    """Do ahead what the first page would wait for."""
+    index_html({})
+
+
+@cache
+def _exporter() -> HTMLExporter:
+    return HTMLExporter(
         template_name="page",
         extra_template_basedirs=[str(Path(__file__).parent)],
         exclude_input=True,
         exclude_anchor_links=True,
     )
+
+
+def _render(notebook: NotebookNode, **page: Any) -> str:
     page |= {"title": library.title(notebook), "policy": POLICY, "dark": DARK}
-    return exporter.from_notebook_node(notebook, {"page": page})[0]
+    return _exporter().from_notebook_node(notebook, {"page": page})[0]
 
 
 def _lift_conclusions(notebook: NotebookNode) -> None:

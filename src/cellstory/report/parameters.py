@@ -5,10 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from cellstory._utils.errors import InputError
 from cellstory.report import library
+from cellstory.report.yaml_files import mapping
 
 
 def resolve(
@@ -23,7 +22,9 @@ def resolve(
         with suppress(InputError, OSError):  # a damaged notebook fails alone, when it is run
             known[name] = library.defaults(library.read(path))
     names = dict.fromkeys(name for defaults in known.values() for name in defaults)
-    written = _read(file) if file else {}
+    written = (
+        mapping(file.expanduser().read_bytes(), file, "name: value", typed=True) if file else {}
+    )
     # A file may hold sections for shipped notebooks that are not being run.
     sections = {
         key: written.pop(key)
@@ -53,16 +54,6 @@ def resolve(
         library.require_parameters(notebook, values, defaults)
         resolved[notebook] = values
     return resolved
-
-
-def _read(file: Path) -> dict[str, Any]:
-    try:
-        written = yaml.safe_load(file.expanduser().read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise InputError(f"{file} is not valid YAML: {' '.join(str(error).split())}") from error
-    if not isinstance(written, dict):
-        raise InputError(f"{file} must hold lines of the form name: value.")
-    return {str(name): value for name, value in written.items()}
 
 
 def _split(option: str) -> tuple[str, str]:

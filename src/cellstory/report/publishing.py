@@ -15,7 +15,7 @@ from cellstory._utils.errors import InputError
 from cellstory._utils.files import atomic, refuse_overwrite
 from cellstory._utils.ownership import LEDGER
 from cellstory.report import library, outputs
-from cellstory.report.export import to_html
+from cellstory.report.export import compile_template, to_html
 from cellstory.report.kernel import Kernel
 from cellstory.report.recognition import foreign, is_report
 from cellstory.report.running import execute, restate
@@ -88,26 +88,29 @@ def write(
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, so its name must end in .html, not {page}.")
     beside, given = page.with_suffix(".ipynb"), dict(parameters or {})
-    tables = [path.expanduser() for path in (table, *copies) if path]
+    home, copies = table and table.expanduser(), [path.expanduser() for path in copies]
     inputs = [source, *_files_named(given.values())]
-    refuse_overwrite([page, beside, *tables], inputs)
-    earlier = _earlier_tables(page, beside, tables[:1])
-    _refuse_foreign(tables[:1], earlier)
+    refuse_overwrite([page, beside, home, *copies], inputs)
+    earlier = _earlier_tables(page, beside, home)
+    _refuse_foreign([home] if home else [], earlier)
 
     with TemporaryDirectory(prefix="cellstory-") as scratch:
-        if table:
-            given["table"] = Path(scratch) / table.name
+        if home:
+            given["table"] = Path(scratch) / home.name
+        if kernel:  # while it starts
+            compile_template()
         executed = execute(source, {**given, **(unrecorded or {})}, kernel)
         restate(executed, **dict.fromkeys(unrecorded or ()))
         # The notebook may have saved more tables beside that one.
         saved = [path for path in sorted(Path(scratch).iterdir()) if path.name != LEDGER]
-        origins = {tables[0].with_name(path.name): path for path in saved}
-        _refuse_foreign(origins, earlier)
-        refuse_overwrite(origins, inputs)
         executed.metadata["cellstory"] = {"tables": [path.name for path in saved]}
-        if table:
+        origins = {}
+        if home:
+            origins = {home.with_name(path.name): path for path in saved}
+            _refuse_foreign(origins, earlier)
+            refuse_overwrite(origins, inputs)
             restate(executed, table=str(table))
-            origins |= dict.fromkeys(tables[1:], given["table"])
+            origins |= dict.fromkeys(copies, given["table"])
         coming = {path.resolve() for path in siblings}
         html = to_html(
             executed, lambda link: (at := (page.parent / link).resolve()) in coming or is_report(at)
@@ -132,10 +135,10 @@ def put(path: Path, text: str) -> None:
     path.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
-def _earlier_tables(page: Path, beside: Path, table: Sequence[Path]) -> list[Path]:
+def _earlier_tables(page: Path, beside: Path, table: Path | None) -> list[Path]:
     """The tables of the report that is to be replaced. Refuses a notebook that is no report's."""
     if not beside.exists():
-        return list(table) if is_report(page) else []
+        return [table] if table and is_report(page) else []
     about = library.read(beside).metadata
     # papermill names the file that it writes, and writes none for a report.
     if about.get("papermill", {}).get("output_path", "") is not None:
@@ -144,7 +147,7 @@ def _earlier_tables(page: Path, beside: Path, table: Sequence[Path]) -> list[Pat
     own = (Path(name).name for name in names if isinstance(name, str))
     # Only names after the page's own, whatever a notebook from elsewhere may list.
     own = (name for name in own if name.startswith(f"{page.stem}_"))
-    return [path.with_name(name) for name in own for path in table]
+    return [table.with_name(name) for name in own] if table else []
 
 
 def _refuse_foreign(tables: Iterable[Path], earlier: Sequence[Path]) -> None:

@@ -15,7 +15,7 @@ from papermill.translators import translate_parameters
 
 from cellstory._utils.errors import InputError
 from cellstory.report import library
-from cellstory.report.drawing import Painter, draw
+from cellstory.report.drawing import Painter, draw, warm_up
 from cellstory.report.kernel import Kernel, started
 
 # What tqdm writes: a line that it goes back over, and the moves to and from a second bar.
@@ -40,6 +40,8 @@ def execute(
     if kernel is None:
         with started() as own:
             return execute(path, parameters, own)
+    if any("import cellstory" in cell.source for cell in notebook.cells):
+        warm_up()  # while the kernel starts
     painter = Painter()
     try:
         # papermill expands {braces} in paths and fetches those that look like addresses,
@@ -71,7 +73,8 @@ def execute(
     for cell in executed.cells:
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if not _is_bar(output)]
-            draw(cell)
+            for output in cell.outputs:
+                draw(output)
     return executed
 
 
