@@ -8,13 +8,15 @@ from scipy import sparse
 
 from cellstory._utils.errors import InputError, preview
 from cellstory.data.expression import Expression
+from cellstory.data.graph import nearest
 from cellstory.data.pca import sketched_axes, variable_axes
+from cellstory.data.tsne import tsne
 
 METHODS = ("pca", "tsne")
 
 _OWN = ("X_umap", "X_UMAP", "umap", "UMAP", "X_tsne", "X_TSNE", "TSNE")  # scanpy's keys, and R's
 _TITLES = {"pca": "PC", "tsne": "t-SNE", "umap": "UMAP", "diffusion": "diffusion component"}
-_LANDMARKS = 3000  # cells that t-SNE lays out; the others are placed among their neighbours
+_LANDMARKS = 4000  # cells that t-SNE lays out; the others are placed among their neighbours
 _FITTED = 5000  # cells that the components are fitted on
 _GENES = 1500
 _COMPONENTS = 30
@@ -88,21 +90,19 @@ def embed_2d(values: np.ndarray, method: str = "pca", seed: int = 0) -> np.ndarr
     """(cells, 2) float32 coordinates of (cells, features) values, by "pca" or "tsne"."""
     if method not in METHODS:
         raise InputError(f"There is no embedding {method!r}. Choose 'pca' or 'tsne'.")
+    centre, axes = first_two_axes(values)
+    plane = ((values - centre) @ axes).astype(np.float32)
     if method == "pca" or len(values) < 10 or values.shape[1] < 2:
-        centre, axes = first_two_axes(values)
-        return ((values - centre) @ axes).astype(np.float32)
-
-    from sklearn.manifold import TSNE
-    from sklearn.neighbors import KNeighborsRegressor
-
-    landmarks = sample_rows(len(values), _LANDMARKS, seed)
-    perplexity = min(15, (len(landmarks) - 1) / 3)
-    layout = TSNE(perplexity=perplexity, max_iter=350, angle=1.0, random_state=seed)
-    placed = layout.fit_transform(values[landmarks])
+        return plane
+    values, landmarks = values - centre, sample_rows(len(values), _LANDMARKS, seed)
+    placed = tsne(values[landmarks], plane[landmarks])
     if len(landmarks) == len(values):
         return placed
-    neighbours = KNeighborsRegressor(3, weights="distance", algorithm="brute")
-    return neighbours.fit(values[landmarks], placed).predict(values).astype(np.float32)
+    around, distances = nearest(values, values[landmarks], 3)
+    weights = 1 / (np.sqrt(distances) + np.float32(1e-9))
+    plane = np.einsum("cn,cnd->cd", weights / weights.sum(axis=1, keepdims=True), placed[around])
+    plane[landmarks] = placed
+    return plane
 
 
 def first_two_axes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

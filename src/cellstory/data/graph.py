@@ -1,4 +1,4 @@
-"""Leiden clusters on a shared-neighbour graph, as Seurat builds it."""
+"""Nearest neighbours, and Leiden clusters on a shared-neighbour graph, as Seurat builds it."""
 
 import random
 from threading import Lock
@@ -6,9 +6,59 @@ from typing import Any
 
 import numpy as np
 
+from cellstory._utils.compiled import compiled
+
+_MOST = 4096  # points to search among: a place takes the last 12 bits of its distance
+_ROWS = 64  # points whose distances to all others fit a core's cache
+_RUN = 64
+_FAR = np.iinfo(np.int32).max
 _WEAKEST_LINK = 1 / 15  # Seurat's pruning
 # igraph has one random number generator for the whole process.
 _IGRAPH = Lock()
+
+
+def nearest(points: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(points, count) places in `among` and squared distances, the nearest first.
+
+    Distances that differ by less than one part in 2,000 may come in the order of their places.
+    """
+    if not count <= len(among) <= _MOST:
+        raise ValueError(f"Cannot find {count} among {len(among)} points.")
+    # One product of these gives |x|² - 2 x·y + |y|².
+    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points), np.float32)])
+    right = np.vstack([-2 * among.T, np.ones(len(among), np.float32), (among**2).sum(axis=1)])
+    left, right = left.astype(np.float32, copy=False), right.astype(np.float32, order="C")
+    keys = np.empty((len(points), count), np.int32)
+    runs = np.full((-(-len(among) // _RUN), _RUN), _FAR, np.int32)
+    for start in range(0, len(points), _ROWS):
+        rows = slice(start, start + _ROWS)
+        table = (left[rows] @ right).view(np.int32)
+        _smallest(table, runs.reshape(-1), runs[:, 0].copy(), keys[rows])
+    return keys & (_MOST - 1), np.maximum((keys & -_MOST).view(np.float32), 0)
+
+
+@compiled(nogil=True)
+def _smallest(table: np.ndarray, keys: np.ndarray, lows: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with each row's least keys. `keys` is room for a row, and `lows` for its runs.
+
+    A positive float's bits are in the order of its value, and a key holds its own place. So every
+    step is a minimum of whole numbers, which is vectorised and has no branch to mispredict.
+    """
+    for row in range(len(table)):
+        for place in range(table.shape[1]):
+            keys[place] = np.int32(table[row, place] & -_MOST | place)
+        first, last = 0, len(lows)  # the runs that have changed
+        for rank in range(out.shape[1]):
+            for run in range(first, last):
+                low = np.int32(_FAR)
+                for step in range(_RUN):
+                    low = min(low, keys[np.uint64(run * _RUN + step)])
+                lows[run] = low
+            low = np.int32(_FAR)
+            for run in range(len(lows)):
+                low = min(low, lows[run])
+            out[row, rank], place = low, low & (_MOST - 1)
+            keys[place], first, last = _FAR, place // _RUN, place // _RUN + 1
 
 
 def neighbour_graph(features: np.ndarray, neighbours: int = 20) -> Any:

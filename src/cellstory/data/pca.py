@@ -20,20 +20,25 @@ def principal_axes(centred: np.ndarray, count: int) -> tuple[np.ndarray, np.ndar
         # Axes beyond the rank are rounding noise, and would repeat the real ones if rescaled.
         real = squares > 1e-5 * squares[0]
         vectors = centred.T @ (vectors * real / np.sqrt(np.where(real, squares, 1)))
-    signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(squares))])
-    return squares, vectors * signs
+    return squares, _signed(vectors)
+
+
+def _signed(axes: np.ndarray) -> np.ndarray:
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
 
 
 def sketched_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre of (cells, features) values, and their (features, at most `most`) first axes.
 
-    They are approximate, and quick however many features there are.
+    They lie within a random sketch, so they are approximate, and quick however many features
+    there are. Importing scikit-learn for its own would take longer than they do.
     """
-    from sklearn.utils.extmath import randomized_svd
-
-    centre = values.mean(axis=0)
-    found = randomized_svd(values - centre, min(most, *values.shape), random_state=seed)[2]
-    return centre, found.T
+    centre, width = values.mean(axis=0), min(most + 10, *values.shape)
+    centred = values - centre
+    basis = np.random.default_rng(seed).standard_normal((values.shape[1], width), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    return centre, _signed(basis @ principal_axes(centred @ basis, min(most, width))[1])
 
 
 def variable_axes(
