@@ -12,7 +12,8 @@ from cellstory._utils.text import counted
 from cellstory.classifier.evaluation.disagreement import Disagreements, disagreements
 from cellstory.classifier.evaluation.metrics import Classification, concordance, confusion
 from cellstory.classifier.hierarchy import Hierarchy, checked_names
-from cellstory.data.columns import is_placeholder, locate, named_codes, one_or_many, text_of
+from cellstory.classifier.recipes import METHODS
+from cellstory.data.columns import codes_of, is_placeholder, named_codes, one_or_many, text_of
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling, labels_of
 from cellstory.data.palette import UNKNOWN
@@ -233,11 +234,11 @@ class Calls(Classification):
         if (counts := member.alias("cluster").drop_nulls().value_counts(name="cells")).is_empty():
             raise InputError("No cell has a cluster. Give a column that names each cell's cluster.")
         table = counts.sort("cells", "cluster", descending=[True, False]).cast({"cells": pl.Int64})
-        sizes, rows = table["cells"].to_numpy(), _codes(member, table["cluster"])
+        sizes, rows = table["cells"].to_numpy(), codes_of(member, table["cluster"])
 
         given = sorted(self.labels.unique())
         names = [*self.hierarchy.names(given), UNKNOWN]
-        inside, codes = self.hierarchy.membership(given, names), _codes(self.labels, given)
+        inside, codes = self.hierarchy.membership(given, names), codes_of(self.labels, given)
         votes = np.zeros((len(table) + 1, len(given)))  # the last row is for cells of no cluster
         np.add.at(votes, (rows, codes), 1)
         shares = votes[:-1] @ inside / sizes[:, None]
@@ -406,10 +407,9 @@ class Calls(Classification):
         return disagreements(self, clusters, **options)
 
     def _method(self) -> str:
-        said = [
-            f"Cells were named with {self.parameters.get('model', 'a trained model')}, a "
-            "classifier in the manner of SuperCT (Xie et al. 2019)."
-        ]
+        said = [f"Cells were named with {self.parameters.get('model', 'a trained model')}."]
+        if recipe := self.parameters.get("recipe"):
+            said.append(METHODS[recipe])
         if self.parameters.get("adapt"):
             said.append("The shift between its reference and these cells was estimated from them.")
         if self.hierarchy.parents:
@@ -419,7 +419,7 @@ class Calls(Classification):
     def _confidence(self, labels: pl.Series) -> pl.Series:
         """Each cell's confidence in a label that covers its present one."""
         names = list(labels.unique())
-        members, codes = self.hierarchy.membership(self.types, names), _codes(labels, names)
+        members, codes = self.hierarchy.membership(self.types, names), codes_of(labels, names)
         found = self.cells["confidence"].to_numpy(writable=True)
         # The probabilities of a cell that fits no type say nothing of it.
         named = ((self.labels != UNKNOWN) & (labels != UNKNOWN)).to_numpy()
@@ -453,7 +453,3 @@ def _checked_label(label: Any) -> str:
     if not np.isscalar(label) or not text_of(label):
         raise InputError(f'{label!r} is no name for a type. Give text, or "unknown".')
     return UNKNOWN if is_placeholder(text_of(label)) else text_of(label)
-
-
-def _codes(labels: pl.Series, names: Iterable[str]) -> np.ndarray:
-    return locate(labels, pl.Series(list(names), dtype=pl.String)).fill_null(-1).to_numpy()

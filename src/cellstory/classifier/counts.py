@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +15,19 @@ from cellstory.data.expression import Expression, Values, expression
 from cellstory.data.matrix.sparse_columns import selected
 
 SIZE = 1e4  # values are logged as counts per this many
+_DEEPEST = 50_000  # beyond this a low value of a cell is no longer one molecule
+
+
+class Survey(NamedTuple):
+    """A number of each kind per cell, from its values in a model's genes.
+
+    A fingerprint is as good as random, and depends only on the genes that a cell has. Cells that
+    are drawn or ordered by it are the same in any order of rows and genes.
+    """
+
+    fingerprints: np.ndarray
+    units: np.ndarray  # the value of one molecule
+    depths: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -50,32 +64,40 @@ class GeneAligner:
     coverage: float = 1.0
     foreign: bool = False  # human cells for a mouse model, or the reverse
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         """A mask of the model's genes that the blocks have."""
         return np.isin(np.arange(self.genes), self.gene_of, kind="table")
 
-    def counts(self, block: sparse.csr_array, genes: np.ndarray) -> Counts:
-        """The counts of these genes of the model."""
+    def counts(
+        self, block: sparse.csr_array, genes: np.ndarray, survey: Survey | None = None
+    ) -> Counts:
+        """The counts of these genes of the model. `survey` is the block's, if it is at hand."""
         places = np.full(self.genes + 1, -1, np.int32)
         places[genes] = np.arange(len(genes))
-        units, depths = kernels.molecules(block.indptr, block.indices, block.data, self.gene_of)
-        values = selected(block, places[self.gene_of], len(genes), 1 / units)
-        return Counts(values, depths / np.float32(self.coverage))
+        _, units, depths = survey or self.survey(block)
+        return Counts(selected(block, places[self.gene_of], len(genes), 1 / units), depths)
 
-    def depths(self, block: sparse.csr_array) -> np.ndarray:
-        """The `depths` of `counts` alone."""
-        found = kernels.molecules(block.indptr, block.indices, block.data, self.gene_of)[1]
-        return found / np.float32(self.coverage)
+    def survey(self, block: sparse.csr_array) -> Survey:
+        """The lower quartile of a cell's values stands for one molecule.
 
-    def fingerprints(self, block: sparse.csr_array) -> np.ndarray:
-        """A number per cell that is as good as random, and depends only on the genes that it has.
-
-        Cells that are drawn or ordered by it are the same in any order of rows and genes.
+        That gives counts back from CPM and log values, and ignores the few tiny values that a
+        correction for ambient RNA leaves.
         """
+        starts, columns, values = block.indptr, block.indices, block.data
+        keys, (totals, units, tied) = kernels.survey(starts, columns, values, self._tokens)
+        for cell in np.flatnonzero(tied <= 0.25):  # rare in UMI counts, which so need no sorting
+            own = slice(starts[cell], starts[cell + 1])
+            held = values[own][self.gene_of.take(columns[own]) >= 0]
+            units[cell] = np.partition(held, len(held) // 4)[len(held) // 4]
+        units = np.where(totals > 0, np.maximum(units, totals / _DEEPEST), 1)
+        return Survey(keys, units, totals / units / np.float32(self.coverage))
+
+    @cached_property
+    def _tokens(self) -> np.ndarray:
         tokens = np.random.default_rng(0).integers(2**64, size=self.genes + 1, dtype=np.uint64)
         tokens[-1] = 0
-        return kernels.fingerprints(block.indptr, block.indices, block.data, tokens[self.gene_of])
+        return tokens[self.gene_of]
 
     def without(self, genes: np.ndarray) -> "GeneAligner":
         """An aligner that ignores these genes (a mask)."""

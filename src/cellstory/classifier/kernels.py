@@ -1,6 +1,6 @@
 """Loops over the stored values of sparse rows, given as CSR arrays (starts, columns, values).
 
-`gene_of` gives each column its gene in the model, or -1.
+numba compiles them on a user's first call, so they call no numpy function that it must compile too.
 """
 
 import numpy as np
@@ -8,38 +8,35 @@ import numpy as np
 from cellstory._utils.compiled import compiled
 
 _compiled = compiled(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"})
-_DEEPEST = 50_000  # beyond this a low value of a cell is no longer one molecule
 
 
 @_compiled
-def molecules(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, gene_of: np.ndarray
+def survey(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, tokens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Per cell, the value of one molecule and the number of molecules in the model's genes.
+    """Per row, of its values, all positive, in the columns whose 64-bit token is not 0.
 
-    The lower quartile of a cell's values stands for one molecule. That gives counts back from CPM
-    and log values, and ignores the few tiny values that a correction for ambient RNA leaves.
+    Gives the sums of their tokens, and (3, rows): their sum, their least, and the share of them
+    that is the least.
     """
-    units = np.ones(len(starts) - 1, np.float32)
-    depths = np.zeros(len(starts) - 1, np.float32)
-    for cell in range(len(units)):
-        start, end = np.uint64(starts[cell]), np.uint64(starts[cell + 1])
-        total, unit = 0.0, np.float32(1e30)
-        for at in range(start, end):
-            value = values[at] * np.float32(gene_of[np.uint32(columns[at])] >= 0)
-            total += value
-            unit = min(unit, value if value > 0 else unit)
-        if total > 0:
-            held, lowest = 0, 0
-            for at in range(start, end):
-                known = gene_of[np.uint32(columns[at])] >= 0
-                held += known
-                lowest += known & (values[at] <= unit)
-            if 4 * lowest <= held:  # rare in UMI counts, which so need no sorting
-                unit = np.sort(values[start:end][gene_of[columns[start:end]] >= 0])[held // 4]
-            units[cell] = np.maximum(unit, total / _DEEPEST)
-            depths[cell] = total / units[cell]
-    return units, depths
+    keys, out = np.zeros(len(starts) - 1, np.uint64), np.zeros((3, len(starts) - 1), np.float32)
+    own = np.zeros((1, len(tokens) + 1), np.float32)[0]
+    bits = own.view(np.uint32)  # in the order of the values, and their minimum is vectorised
+    for row in range(len(keys)):
+        key = held = np.uint64(0)
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            token, own[held] = tokens[np.uint32(columns[at])], values[at]
+            key += token
+            held += np.uint64(token != 0)
+        total, least, ties = np.float32(0), np.uint32(2**31), np.uint32(0)
+        for at in range(held):
+            total += own[at]
+            least = min(least, bits[at])
+        for at in range(held):
+            ties += np.uint32(bits[at] == least)
+        keys[row], bits[0] = key, least
+        out[0, row], out[1, row], out[2, row] = total, own[0], ties / held if held else 1
+    return keys, out
 
 
 @_compiled
@@ -61,18 +58,6 @@ def product(
             a, p = weights[columns[last]], values[last]
             for unit in range(len(own)):
                 own[unit] += p * a[unit]
-    return out
-
-
-@_compiled
-def fingerprints(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, tokens: np.ndarray
-) -> np.ndarray:
-    """Per cell, the sum of the 64-bit tokens of the columns that it has."""
-    out = np.zeros(len(starts) - 1, np.uint64)
-    for cell in range(len(out)):
-        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            out[cell] += tokens[np.uint32(columns[at])] * np.uint64(values[at] > 0)
     return out
 
 
@@ -123,19 +108,12 @@ def masked_product(
 
 
 @_compiled
-def largest(table: np.ndarray, count: int) -> np.ndarray:
-    """The columns of the `count` largest values of each row of a dense table, the largest first."""
-    out = np.zeros((len(table), count), np.int32)
-    best = np.empty(count, np.float32)
-    for row in range(len(table)):
-        own, places, least = table[row], out[row], np.float32(-1e30)
-        best[:] = least
+def along(values: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The product of each row of dense `values` with its row of the `table`."""
+    out = np.zeros((1, len(rows)), np.float32)[0]
+    for cell in range(len(rows)):
+        own, theirs, total = values[cell], table[rows[cell]], np.float32(0)
         for column in range(len(own)):
-            if own[column] > least:
-                at = count - 1
-                while at > 0 and best[at - 1] < own[column]:
-                    best[at], places[at] = best[at - 1], places[at - 1]
-                    at -= 1
-                best[at], places[at] = own[column], column
-                least = best[count - 1]
+            total += own[column] * theirs[column]
+        out[cell] = total
     return out

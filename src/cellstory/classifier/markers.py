@@ -19,7 +19,7 @@ LISTED = 80  # genes in each list of markers
 RESOLVED = 1.0  # the margin of types that can be told apart; one cell in six lies beyond it
 _RIVALS = 3  # nearest profiles that a profile has a list against
 _SILENT = 0.02  # a mean log value that no marker is below in every type
-_AMBIENT = 0.05  # the mean log value that any gene may have in any type
+_BACKGROUND = 0.05  # the mean log value that any gene may have in any type
 _LARGEST = 10.0  # no log count per 10,000 reaches this
 _KEPT = 0.7  # of the sum over its markers, what a type keeps in another study at the same depth
 _DISPERSION = 2.0  # genes are not independent, so their sum overstates the evidence
@@ -54,7 +54,7 @@ class Markers:
         """The logits without their bias, and each cell's sum over that of its likely profile."""
         stored, weights = (features.indptr, features.indices, features.data), weight_of(self.ranks)
         products, sums = kernels.product(*stored, self.kernel), features @ weights
-        expected = (self.profiles.mean + _AMBIENT) @ weights
+        expected = (self.profiles.mean + _BACKGROUND) @ weights
         # Given a cell's sum, the likelihood is multinomial and needs no size.
         rows = (products - sums[:, None] * (np.log(expected) / _DISPERSION)).argmax(axis=1)
         return products, np.minimum(sums / (_KEPT * self.profiles.mean @ weights + 1e-6)[rows], 1)
@@ -82,7 +82,7 @@ def markers_among(profiles: TypeProfiles, present: np.ndarray) -> Markers:
     kept = np.flatnonzero(ranks < LISTED)
     profiles = profiles.expected(genes[kept], present)
     weights = weight_of(ranks[kept]) / np.float32(_DISPERSION)
-    share = np.minimum((profiles.mean + _AMBIENT) / _LARGEST, 0.95)
+    share = np.minimum((profiles.mean + _BACKGROUND) / _LARGEST, 0.95)
     kernel = np.ascontiguousarray((weights * np.log(share / (1 - share))).T)
     bias = _LARGEST * np.log1p(-share) @ weights
     # Only differences between profiles count, and single precision keeps more of small ones.

@@ -16,7 +16,7 @@ from cellstory.classifier.counts import unscaled
 from cellstory.classifier.parts import ModelParts
 from cellstory.classifier.predicting.prediction import predict
 from cellstory.classifier.profiles import signatures
-from cellstory.classifier.recipes import checked_recipe
+from cellstory.classifier.recipes import METHODS, checked_recipe
 from cellstory.classifier.training.learning import Action, learn, to_learn
 from cellstory.data.columns import groups, named_codes
 from cellstory.data.expression import Values
@@ -24,13 +24,6 @@ from cellstory.data.labelling import Labelling
 from cellstory.data.palette import UNKNOWN
 from cellstory.data.results.methods import installed, paragraph
 from cellstory.data.results.source import places_in
-
-_METHODS = {
-    "default": "The classifier scored each type by a binomial likelihood of log counts per 10,000, "
-    "over marker genes weighted by their rank.",
-    "paper": "The classifier was SuperCT's network (Xie et al. 2019) on the presence of genes, "
-    "trained with Keras.",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +75,7 @@ class Model(ModelParts):
             + (f"; {step.cells:,} cells, seed {step.seed})" if step.cells else ")")
             for step in self.steps
         ]
-        text = f"{_METHODS[self.recipe]} It has {len(self.types)} types, and these steps made it: "
+        text = f"{METHODS[self.recipe]} It has {len(self.types)} types, and these steps made it: "
         return paragraph(f"{text}{', '.join(steps)}.", installed())
 
     def predict(
@@ -149,8 +142,7 @@ class Model(ModelParts):
                 "novelty": np.where(empty, 1, found.novelty),
             }
         )
-        first = self.steps[0]
-        name = f"the {first.label}" if first.action == "pretrained" else "a trained model"
+        name = f"the {self.steps[0].label}" if self.is_ready else "a trained model"
         settings = {"sample": sample, "adapt": adapt, "threshold": threshold}
         return Calls(
             self.hierarchy.place(table, self.types, found.probabilities),
@@ -161,7 +153,7 @@ class Model(ModelParts):
             len(self.inputs),
             (*source.notes, *found.notes),
             self.hierarchy,
-            {"model": name, **settings, "layer": layer, "values": values},
+            {"model": name, "recipe": self.recipe, **settings, "layer": layer, "values": values},
             found.remarks,
         )
 

@@ -46,6 +46,16 @@ class ModelParts:
         """The name of its recipe, "default" or "paper"."""
         return "default" if self.weights is None else "paper"
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is a ready model, or was made from one."""
+        return self.steps[0].action == "pretrained"
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """A mask of a ready model's own profiles, which were pooled from the means of studies."""
+        return (self.profiles.steps == 0) & self.is_ready
+
     @cached_property
     def markers(self) -> Markers:
         """The default classifier for cells that have every gene."""

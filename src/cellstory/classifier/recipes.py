@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 from cellstory._utils.errors import InputError
 
-RECIPES = ("default", "paper")
+METHODS = {
+    "default": "The classifier scored each type by a binomial likelihood of log counts per 10,000, "
+    "over marker genes weighted by their rank.",
+    "paper": "The classifier was SuperCT's network (Xie et al. 2019) on the presence of genes, "
+    "trained with Keras.",
+}
+RECIPES = tuple(METHODS)
 MOST_TYPES = 500
 MOST_FITTED = 300_000  # cells held in memory for fitting a network; the profiles use every cell
 
@@ -34,7 +40,7 @@ def checked_recipe(name: str) -> str:
 
 @dataclass(frozen=True)
 class Step:
-    """One call of train, refine, expand, rename or drop."""
+    """One call of train, pretrained, refine, expand, rename or drop."""
 
     action: str
     label: str

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from cellstory.data.expression import Expression
 
-_AMBIENT = 100  # counts up to which EmptyDrops takes a barcode for empty (Lun et al. 2019)
+AMBIENT = 100  # counts up to which EmptyDrops takes a barcode for empty (Lun et al. 2019)
 _DEEPEST_AMBIENT = 1000
 _FEWEST = 20  # barcodes that make a population
 _SAMPLE = 2000
@@ -32,7 +32,7 @@ def empty_droplets(totals: np.ndarray | None, source: Expression) -> np.ndarray:
         typical = np.median(depths[low])
         if typical > min(_DEEPEST_AMBIENT, np.median(depths[high]) / gap):
             continue
-        signs = int(typical <= _AMBIENT) + int(len(low) >= 2 * len(high))
+        signs = int(typical <= AMBIENT) + int(len(low) >= 2 * len(high))
         if signs == 2 or (signs and _spread(source, low) < _spread(source, high) / 3):
             empty[known[:cut]] = True
             break
@@ -77,7 +77,7 @@ def _populations(depths: np.ndarray) -> list[tuple[int, int, float]]:
     cuts = np.searchsorted(logs, edges[1:-2][valleys] + 0.01).tolist()
     found = [(start, cut, 4.0) for start, cut in zip([0, *cuts], cuts, strict=False)]
     # Where cells fade into the ambient barcodes with no valley, only the surely empty ones go.
-    return [*found[::-1], (0, int(np.searchsorted(depths, _AMBIENT, side="right")), 10.0)]
+    return [*found[::-1], (0, int(np.searchsorted(depths, AMBIENT, side="right")), 10.0)]
 
 
 def _spread(source: Expression, rows: np.ndarray) -> float:

@@ -281,7 +281,7 @@ def log_normalise(block: sparse.csr_array, total: float = 1e4) -> sparse.csr_arr
     factors = (total / np.where(sums > 0, sums, 1)).astype(np.float32)
     data = np.repeat(factors, np.diff(block.indptr))
     data *= block.data
-    return sparse.csr_array((np.log1p(data, out=data), block.indices, block.indptr), block.shape)
+    return around(np.log1p(data, out=data), block.indices, block.indptr, block.shape[1])
 
 
 def _on_chunk(

@@ -70,7 +70,7 @@ def read_library(folder: Path) -> list[Study]:
     try:
         import rdata
     except ImportError as error:
-        raise InputError('Building needs rdata. Run pip install "cellstory[build]".') from error
+        raise InputError("Building needs rdata. Run pip install rdata.") from error
 
     studies = []
     labels = catalogue.table("study_labels").drop_nulls("type")

@@ -8,6 +8,7 @@ from scipy import sparse
 
 import cellstory as cs
 from cellstory.classifier import kernels
+from cellstory.classifier.counts import GeneAligner
 from tests.classifier.cells import agreement, simulated
 
 
@@ -129,7 +130,18 @@ def test_kernels_agree_with_dense_arithmetic():
 
     masked = kernels.masked_product(*stored, table > 0.5, rows, table.T.copy())
     np.testing.assert_allclose(masked, dense * (table > 0.5)[rows] @ table.T, rtol=1e-5)
-    np.testing.assert_array_equal(kernels.largest(table, 7), np.argsort(-table)[:, :7])
+    np.testing.assert_allclose(kernels.along(dense, table, rows), along[0], rtol=1e-5)
 
-    units, depths = kernels.molecules(*stored, np.arange(41, dtype=np.int32))
-    np.testing.assert_allclose(units * depths, dense.sum(axis=1))
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_one_molecule_is_the_lower_quartile_of_a_cell_in_the_genes_of_the_model(whole):
+    random = np.random.default_rng(0)
+    dense = random.poisson(1.5, (30, 41)) * (1 if whole else random.random((30, 41)) + 0.5)
+    dense[3, :-5], dense[:, -5:] = 0, 0.01  # the model lacks the last five genes
+    aligner = GeneAligner(np.append(np.arange(36), [-1] * 5).astype(np.int32), 36)
+    found = aligner.survey(sparse.csr_array(dense, dtype=np.float32))
+    held = [np.sort(row[row > 0]) for row in dense[:, :36]]
+    units = [row[len(row) // 4] if len(row) else 1 for row in held]
+    np.testing.assert_allclose(found.units, units, rtol=1e-6)
+    np.testing.assert_allclose(found.depths, dense[:, :36].sum(axis=1) / units, rtol=1e-5)
+    assert len(set(found.fingerprints)) == 30

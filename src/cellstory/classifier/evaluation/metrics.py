@@ -15,12 +15,9 @@ from cellstory.classifier.hierarchy import Hierarchy
 from cellstory.data.columns import named_codes, one_or_many, text_of
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling, labels_of
-from cellstory.data.palette import UNKNOWN
+from cellstory.data.palette import NO_LABEL, UNKNOWN
 
 LabelMapping = Mapping[Any, str | Sequence[str] | None]
-
-
-NO_LABEL = "no label"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,14 +105,13 @@ def concordance(calls: Classification, truth: Any, mapping: LabelMapping | None 
     Only cells of a type that the model knows are counted, and "unknown" is wrong for them. To
     count a foreign type too, map it to "unknown". The arguments are those of `confusion`.
     """
-    judged = _judged(calls, truth, mapping)
-    known = judged.filter(pl.col("truth").is_in(calls._catalogue))
-    if known.is_empty():
+    found = agreement(calls, truth, mapping)
+    if found.concordance is None:
         raise InputError(
-            f"None of the true labels ({preview(judged['truth'].unique().sort())}) is a type of "
-            f"the model ({preview(calls.types)}). Translate them with mapping=."
+            f"None of the true labels ({preview(sorted(found.unmatched))}) is a type of the model "
+            f"({preview(calls.types)}). Translate them with mapping=."
         )
-    return known.select((pl.col("truth") == pl.col("label")).mean()).item()
+    return found.concordance
 
 
 def agreement(calls: Classification, truth: Any, mapping: LabelMapping | None = None) -> Agreement:

@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from cellstory.classifier import kernels
 from cellstory.classifier.counts import Counts
 from cellstory.classifier.predicting import branches
 from cellstory.classifier.predicting.boundaries import Boundaries, boundaries_of
@@ -36,6 +37,7 @@ from cellstory.classifier.predicting.novelty import (
     within_border,
 )
 from cellstory.classifier.profiles import TypeProfiles
+from cellstory.data.matrix.sparse_columns import taken
 
 _MARGIN = 0.06  # of misfit beyond that of the query's best-fitting cells
 _BEST = 0.1  # the share of the cells that those are
@@ -85,27 +87,31 @@ class Adaptation:
         return max(float(np.median(self.misfit[known] if known.mean() > 0.2 else self.misfit)), 0.0)
 
     def call(
-        self, scorer: NoveltyScorer, counts: Counts, features: sparse.csr_array
+        self,
+        scorer: NoveltyScorer,
+        wider: sparse.csr_array,
+        features: sparse.csr_array,
+        depths: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, Fit, sparse.csr_array]:
         """(cells, profiles) probabilities; a cell's excess, its fit, and its landmarks' weights.
 
-        `counts` are of the landmarks' genes, and `features` of the markers.
+        `wider` are the log values of the landmarks' genes, and `features` of the markers.
         """
-        neighbours, distances = self.landmarks.nearest(counts.features())
+        neighbours, distances = self.landmarks.neighbours(self.landmarks.projected(wider))
         logits = scorer.markers.logits(features, self.size)
         if self.barred.any():
             logits[self.barred[neighbours[:, :3]].mean(axis=1) > 0.5] -= _BAR
         logits = self.boundaries.moved(logits)
         probabilities = tempered(with_local_prior(logits, neighbours, self.probabilities))
-        around = averaging(neighbours, np.ones(neighbours.shape), len(self.excess))
+        around = averaging(neighbours, len(self.excess))
         share = _AROUND * min(len(self.excess) / 100, 1)  # few landmarks are of mixed types
         probabilities += share * (around @ self.probabilities - probabilities)
         if self.boundaries.straddled:
             probabilities = self.boundaries.straddled.doubted(probabilities, around, self.misfit)
         rows = probabilities.argmax(axis=1)
-        own = scorer.fit(features, rows, counts.depths)
+        own = scorer.fit(features, rows, depths)
         alike = _alike(rows, self.probabilities.argmax(axis=1), neighbours, distances)
-        mean = averaging(neighbours, alike, len(self.excess))
+        mean = averaging(neighbours, len(self.excess), alike)
         apart = (own.misfit - mean @ self.own_misfit) / (_LONE * (1 + own.credit))
         # A cell of a type that no landmark near it has is judged alone.
         excess = np.where(
@@ -120,9 +126,8 @@ def adapted(
     """Learn from the (landmarks, transcriptome) counts of one sample, `foreign` if by species."""
     markers, everything = scorer.markers, counts.features()
     landmarks = landmarks_of(everything, markers)
-    values = everything[:, landmarks.genes]
-    features = values[:, : len(markers.genes)]
-    neighbours, distances = landmarks.nearest(values)
+    features = taken(everything, markers.genes)
+    neighbours, distances = landmarks.neighbours(landmarks.points)
     size = markers.size(features)
     logits = markers.logits(features, size)
 
@@ -130,9 +135,10 @@ def adapted(
         probabilities = settled(logits, neighbours)
         rows = probabilities.argmax(axis=1)
         alike = _alike(rows, rows, neighbours, distances)
-        mean, cells = averaging(neighbours, alike, len(rows)), np.maximum(alike.sum(axis=1), 1)
+        mean, cells = averaging(neighbours, len(rows), alike), np.maximum(alike.sum(axis=1), 1)
         noise = scorer.noise_at(rows, mean @ counts.depths)
-        return _Neighbourhoods(scorer, probabilities, rows, mean @ dense, cells, noise)
+        means = kernels.product(mean.indptr, mean.indices, mean.data, dense)
+        return _Neighbourhoods(scorer, probabilities, rows, means, cells, noise)
 
     dense = features.toarray()
     first = around(logits)
@@ -144,7 +150,7 @@ def adapted(
     freedom = shift**4 / (shift**4 + _UNSHIFTED**4)
     known = first.excess(farthest) <= 1
     boundaries = boundaries_of(markers, size, logits, neighbours, known, freedom, barred.sum(0) > 0)
-    last = around(boundaries.moved(logits))
+    last = around(boundaries.moved(logits)) if len(boundaries.rows) else first
     excess, own = last.excess_in_range(farthest), scorer.fit(features, last.rows, counts.depths)
     group = _group(everything, profiles.mean, last.rows, neighbours, excess > 1)
     per_landmark = last.probabilities, last.fit.misfit, own.misfit, excess
@@ -169,10 +175,15 @@ class _Neighbourhoods:
         return np.sqrt(1 + self.noise / self.cells)
 
     @cached_property
+    def lengths(self) -> np.ndarray:
+        """Of the values, with the weights of their profiles."""
+        return np.sqrt(self._along(self.values**2, self.scorer.weights) + 1e-9)
+
+    @cached_property
     def fit(self) -> Fit:
         """To the profiles as the reference has them."""
         own, others = (self._along(self.values, self.scorer.directions[..., at]) for at in (0, 1))
-        projections = np.array([own, others, self._lengths(self.values)])
+        projections = np.array([own, others, self.lengths])
         return self.scorer.judged(projections, self.rows, self.allowance)
 
     def best(self, misfit: np.ndarray, share: float = _BEST) -> np.ndarray:
@@ -188,17 +199,18 @@ class _Neighbourhoods:
     def excess(self, farthest: np.ndarray) -> np.ndarray:
         """The misfit over the most that is allowed, for profiles of such a `farthest` shift."""
         # Only part of a shift is common to all types, so the misfit is taken with and without it.
-        left = (self.fit.misfit + self._misfit(self.values, self._shifted)) / 2
+        left = (self.fit.misfit + self._misfit(self._shifted)) / 2
         return self._over_margin(left, farthest)
 
     def excess_in_range(self, farthest: np.ndarray) -> np.ndarray:
         """The same, with each gene of either data set held to the highest that the other has."""
         means, misfit = self.scorer.markers.profiles.mean, self.fit.misfit
-        values = np.minimum(self.values, means.max(axis=0) + _OVERSHOOT)
+        held = replace(self, values=np.minimum(self.values, means.max(axis=0) + _OVERSHOOT))
         # The very highest neighbourhoods may be single stray cells.
-        highest = np.partition(self.values, -3, axis=0)[-3]
+        parts = np.array_split(self.values, min(len(self.values), 100))
+        highest = np.sort([part.max(axis=0) for part in parts], axis=0)[-3]
         plain, shifted = (
-            self._misfit(values, np.minimum(each, highest)) for each in (means, self._shifted)
+            held._misfit(np.minimum(each, highest)) for each in (means, self._shifted)
         )
         # Another tissue lacks most of a profile's genes, and must not be excused for that.
         near = np.clip((FOREIGN - misfit) / _NEARLY_FOREIGN, 0, 1)
@@ -230,13 +242,13 @@ class _Neighbourhoods:
             least, theirs = (replace(self, rows=each).fit.misfit for each in (first, rivals))
             usual = np.median(least[least < FOREIGN]) if least.min() < FOREIGN else 0
             untaught = ~np.isin(profiles.types[rivals], profiles.types[profiles.steps == step])
-            taken = untaught & (theirs < least + _MARGIN)
-            taken &= (self.fit.misfit > _SAME_BATCH) & (usual > _UNSHIFTED)
+            lured = untaught & (theirs < least + _MARGIN)
+            lured &= (self.fit.misfit > _SAME_BATCH) & (usual > _UNSHIFTED)
             is_new = ~np.isin(profiles.types[rows], profiles.types[older])
-            taken &= ~is_new | (theirs - usual < np.minimum(self.fit.misfit, 2 * _MARGIN))
-            for row in np.unique(rows[taken & (profiles.steps[rows] == step)]):
-                if taken[rows == row].mean() > _BEST:
-                    barred[:, row] = taken | (rows != row)
+            lured &= ~is_new | (theirs - usual < np.minimum(self.fit.misfit, 2 * _MARGIN))
+            for row in np.unique(rows[lured & (profiles.steps[rows] == step)]):
+                if lured[rows == row].mean() > _BEST:
+                    barred[:, row] = lured | (rows != row)
         return barred
 
     def _over_margin(self, misfit: np.ndarray, farthest: np.ndarray) -> np.ndarray:
@@ -246,15 +258,12 @@ class _Neighbourhoods:
         allowed = np.sqrt(margin**2 + _SCATTER**2 / self.cells + (_SHARED * self.noise) ** 2)
         return (misfit - best * fit.credit) / allowed
 
-    def _misfit(self, values: np.ndarray, means: np.ndarray) -> np.ndarray:
-        along = self._along(values, _unit(means, self.scorer.weights))
-        return 1 - along / self._lengths(values) * self.allowance
-
-    def _lengths(self, values: np.ndarray) -> np.ndarray:
-        return np.sqrt(self._along(values**2, self.scorer.weights) + 1e-9)
+    def _misfit(self, means: np.ndarray) -> np.ndarray:
+        along = self._along(self.values, _unit(means, self.scorer.weights))
+        return 1 - along / self.lengths * self.allowance
 
     def _along(self, values: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        return np.einsum("ij,ij->i", values, directions[self.rows])
+        return kernels.along(values, np.ascontiguousarray(directions, np.float32), self.rows)
 
     @cached_property
     def _shifted(self) -> np.ndarray:
@@ -266,7 +275,8 @@ class _Neighbourhoods:
         places = rows, np.arange(len(rows))
         members = sparse.csr_array((trust, places), (len(profiles), len(rows)), np.float32)
         sizes = members.sum(axis=1)
-        residuals = members @ self.values - sizes[:, None] * profiles.mean
+        sums = kernels.product(members.indptr, members.indices, members.data, self.values)
+        residuals = sums - sizes[:, None] * profiles.mean
         steps, types = profiles.steps, profiles.types
         # A type counts about once, however many cells it has.
         weights = ((steps[:, None] == steps) & (types[:, None] != types)) / (sizes + 10)
@@ -290,7 +300,7 @@ def _group(
     inside = np.flatnonzero(novel & (novel[neighbours].mean(axis=1) > 0.5))
     if len(inside) < _FEWEST_IN_GROUP:
         return None
-    links = averaging(neighbours, np.ones(neighbours.shape), len(rows))
+    links = averaging(neighbours, len(rows))
     parts = connected_components(links[inside][:, inside], directed=False)[1]
     members = inside[parts == np.bincount(parts).argmax()]
     if len(members) < _FEWEST_IN_GROUP:

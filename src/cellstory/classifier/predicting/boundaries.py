@@ -14,7 +14,7 @@ from scipy.special import ndtr
 
 from cellstory.classifier.markers import Markers
 from cellstory.classifier.predicting.neighbours import averaging, settled
-from cellstory.classifier.predicting.novelty import tempered
+from cellstory.classifier.predicting.novelty import concede, tempered
 
 _FEWEST = 25  # cells from which a type's place in the query is learned
 _ROUNDS = 60
@@ -49,10 +49,8 @@ class Straddled:
         ahead[at, own] = np.inf
         rivals, drift = self.rows[ahead.argmin(axis=1)], np.sqrt(np.maximum(around @ misfit, 1e-9))
         crossed = np.minimum(ndtr(-ahead.min(axis=1) / (_DRIFT * drift)), 0.49)
-        moved = crossed * (probabilities[cells, best] - probabilities[cells, rivals])
         probabilities = probabilities.copy()
-        probabilities[cells, best] -= moved
-        probabilities[cells, rivals] += moved
+        concede(probabilities, cells, best, rivals, crossed)
         return probabilities
 
 
@@ -127,7 +125,7 @@ def _mixture(
     places, freedom = size * places, freedom[rows]
     variance, identity = markers.profiles.variance[rows], np.eye(len(rows))
     # Only these profiles change, so the others are held as one.
-    own, around = logits[:, rows], averaging(neighbours, np.ones(neighbours.shape), len(logits))
+    own, around = logits[:, rows], averaging(neighbours, len(logits))
     rest = np.delete(logits, rows, axis=1)
     rest = _log_total(rest) if rest.size else rest
     moved, before = own, 0.0

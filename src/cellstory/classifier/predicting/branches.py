@@ -58,7 +58,7 @@ class Branches:
             tree.membership(types, names),
             np.array(choices, np.float32),
             np.array([parent is None for parent in parents]),
-            (profiles.steps == 0) & (model.steps[0].action == "pretrained"),
+            model.pooled,
         )
 
     def widened(

@@ -8,14 +8,15 @@ from scipy import sparse
 from cellstory.classifier import kernels
 from cellstory.classifier.markers import Markers, weight_of
 from cellstory.classifier.weights import softmax
-from cellstory.data.pca import principal_axes
+from cellstory.data.graph import nearest
+from cellstory.data.matrix.sparse_columns import taken
+from cellstory.data.pca import sketched_axes
 
 _VARIABLE = 500  # the query's own genes, beside the markers: a new type may have no other
 _COMPONENTS = 30
 _NEIGHBOURS = 16  # with the cell itself
 _STRAY = 0.02  # the prior of a type that no neighbour has
 _FEW = 20  # landmarks at which a cell's neighbours are as likely of another type as of its own
-_ROWS = 512  # cells whose similarities to all landmarks are held at once
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,14 @@ class Landmarks:
     origin: np.ndarray  # (components,)
     points: np.ndarray  # (landmarks, components) of unit length
 
-    def nearest(self, features: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    def projected(self, features: sparse.csr_array) -> np.ndarray:
+        """The points of (cells, genes) log values."""
+        return _projected(features, self.scale, self.axes, self.origin)
+
+    def neighbours(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(cells, neighbours) landmarks and squared distances. A landmark is its own nearest."""
-        points = _projected(features, self.scale, self.axes, self.origin)
         count = min(max(len(self.points) // 15, 4), _NEIGHBOURS, len(self.points))
-        places, distances = [], []
-        for start in range(0, len(points), _ROWS):
-            similarities = points[start : start + _ROWS] @ self.points.T
-            places.append(kernels.largest(similarities, count))
-            distances.append(2 - 2 * np.take_along_axis(similarities, places[-1], axis=1))
-        return np.concatenate(places), np.concatenate(distances)
+        return nearest(points, self.points, count)
 
 
 def landmarks_of(features: sparse.csr_array, markers: Markers) -> Landmarks:
@@ -55,23 +54,23 @@ def landmarks_of(features: sparse.csr_array, markers: Markers) -> Landmarks:
     weights = weight_of(ranks[genes])
     scale = (weights**0.25 / (variance[genes] + 0.1) ** 0.4).astype(np.float32)
 
-    chosen = features[:, genes]
+    chosen = taken(features, genes)
     values = chosen.toarray() * scale
     values /= np.linalg.norm(values, axis=1, keepdims=True) + np.float32(1e-9)
-    centre = values.mean(axis=0)
-    values -= centre
-    axes = _first_axes(values, min(_COMPONENTS, max(len(values) // 4, 2)))
+    centre, axes = sketched_axes(values, min(_COMPONENTS, max(len(values) // 4, 2)), seed=0)
     scaled, origin = np.ascontiguousarray(axes * scale[:, None], np.float32), centre @ axes
     points = _projected(chosen, scale, scaled, origin)
     return Landmarks(genes, scale, scaled, origin, points)
 
 
-def averaging(neighbours: np.ndarray, weights: np.ndarray, landmarks: int) -> sparse.csr_array:
-    """The (cells, landmarks) matrix that takes these weighted means over each cell's neighbours."""
-    shares = weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
-    starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
-    parts = shares.astype(np.float32).ravel(), neighbours.ravel(), starts
-    return sparse.csr_array(parts, (len(neighbours), landmarks))
+def averaging(
+    neighbours: np.ndarray, landmarks: int, among: np.ndarray | None = None
+) -> sparse.csr_array:
+    """The (cells, landmarks) matrix of means over each cell's neighbours, or those `among`."""
+    shares = np.ones(neighbours.shape, np.float32) if among is None else among.astype(np.float32)
+    shares /= np.maximum(shares @ np.ones((shares.shape[1], 1), np.float32), 1)
+    starts = np.arange(len(neighbours) + 1, dtype=np.int32) * neighbours.shape[1]
+    return sparse.csr_array((shares.ravel(), neighbours.ravel(), starts), (len(shares), landmarks))
 
 
 def with_local_prior(logits: np.ndarray, neighbours: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -79,7 +78,7 @@ def with_local_prior(logits: np.ndarray, neighbours: np.ndarray, known: np.ndarr
     others = neighbours[:, 1:]
     if not others.size:
         return softmax(logits)
-    around = averaging(others, np.ones(others.shape), len(known)) @ known
+    around = averaging(others, len(known)) @ known
     return softmax(logits + np.log(around + np.float32(max(_STRAY, _FEW / len(known)))))
 
 
@@ -99,20 +98,12 @@ def _variable(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return genes[np.argsort(-dispersion * np.sqrt(mean[genes]), kind="stable")[:_VARIABLE]]
 
 
-def _first_axes(centred: np.ndarray, count: int) -> np.ndarray:
-    """Principal axes within a random sketch, since importing scikit-learn takes longer."""
-    width = min(count + 10, *centred.shape)
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], width), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    return basis @ principal_axes(centred @ basis, min(count, width))[1]
-
-
 def _projected(
     features: sparse.csr_array, scale: np.ndarray, axes: np.ndarray, origin: np.ndarray
 ) -> np.ndarray:
     stored = features.indptr, features.indices
-    lengths = np.sqrt(kernels.product(*stored, features.data**2, scale[:, None] ** 2))
+    squares = sparse.csr_array((features.data**2, *stored[::-1]), features.shape)
+    lengths = np.sqrt(squares @ scale**2)[:, None]
     points = kernels.product(*stored, features.data, axes) / (lengths + np.float32(1e-9)) - origin
     points /= np.linalg.norm(points, axis=1, keepdims=True) + np.float32(1e-9)
     return points.astype(np.float32, copy=False)

@@ -17,10 +17,10 @@ from scipy import sparse
 from cellstory.classifier import kernels
 from cellstory.classifier.counts import SIZE, Counts, logged
 from cellstory.classifier.markers import Markers, weight_of
+from cellstory.data.droplets import AMBIENT
 
 FOREIGN = 0.42  # the misfit that no shift explains
 _DEPTHS = np.geomspace(50, 51_200, 6).astype(np.float32)  # at which the noise is tabulated
-_AMBIENT = 100  # molecules up to which EmptyDrops takes a barcode for empty (Lun et al. 2019)
 _FEWEST_MOLECULES = 10  # the same doubt holds for so few, however small a panel they are from
 _ODDS = 1000  # of its type against ambient RNA, that such a cell must have to be named
 _ABSENT = 0.2  # of a gene's highest mean, up to which a profile lacks it
@@ -109,19 +109,22 @@ class NoveltyScorer:
         return replace(self, per_second=self.per_second * ~rows)
 
     def ambient(self, counts: Counts, rows: np.ndarray, coverage: float) -> np.ndarray:
-        """A mask of the shallow cells whose molecules may as well be drawn from all types."""
+        """A mask of the shallow cells whose molecules may as well be drawn from all types.
+
+        The first columns of the `counts` are the markers.
+        """
         doubtful = shallow(counts.depths, coverage)
         cells = np.flatnonzero(doubtful & (counts.depths * coverage >= _FEWEST_MOLECULES))
-        evidence = (counts.values[cells] @ self.enrichment)[np.arange(len(cells)), rows[cells]]
-        doubtful[cells] = evidence - counts.depths[cells] * self.surplus[rows[cells]] < np.log(
-            _ODDS
-        )
+        own = counts.values[cells][:, : len(self.enrichment)]
+        evidence = (own @ self.enrichment)[np.arange(len(cells)), rows[cells]]
+        evidence -= counts.depths[cells] * self.surplus[rows[cells]]
+        doubtful[cells] = evidence < np.log(_ODDS)
         return doubtful
 
 
 def shallow(depths: np.ndarray, coverage: float) -> np.ndarray:
     """A mask of the cells with as few molecules as an empty droplet."""
-    return (depths < _AMBIENT) | (depths * coverage < _FEWEST_MOLECULES)
+    return (depths < AMBIENT) | (depths * coverage < _FEWEST_MOLECULES)
 
 
 def novelty_scorer(markers: Markers) -> NoveltyScorer:
@@ -159,7 +162,7 @@ def novelty_scorer(markers: Markers) -> NoveltyScorer:
         np.ascontiguousarray(weighted.T),
         background,
         others * (whole > _DISTINCT * squares) / np.maximum(whole, 1e-9),
-        np.log((own + 0.01) / (pooled + 0.01)).T,
+        np.log((own + 0.01) / (pooled + 0.01)).T.copy(),
         (own - pooled).sum(axis=1) / SIZE,
     )
 
@@ -168,6 +171,19 @@ def tempered(probabilities: np.ndarray) -> np.ndarray:
     """Probabilities of a label being right. Two studies never draw a boundary in the same place."""
     powers = probabilities ** np.float32(1 / _TEMPERATURE)
     return powers / powers.sum(axis=1, keepdims=True)
+
+
+def concede(
+    probabilities: np.ndarray,
+    cells: np.ndarray,
+    best: np.ndarray,
+    rivals: np.ndarray,
+    share: np.ndarray,
+) -> None:
+    """Move this share of each cell's lead from its best to its rival. At one half they tie."""
+    moved = share * (probabilities[cells, best] - probabilities[cells, rivals])
+    probabilities[cells, best] -= moved
+    probabilities[cells, rivals] += moved
 
 
 def within_border(excess: np.ndarray, room: float) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from cellstory._utils.parallel import one_blas_thread
 from cellstory._utils.progress import progress
 from cellstory.classifier.counts import SIZE, Counts, GeneAligner, read_rows
 from cellstory.classifier.parts import ModelParts
@@ -17,6 +18,7 @@ from cellstory.classifier.predicting.branches import Branches
 from cellstory.classifier.predicting.novelty import (
     NoveltyScorer,
     as_novelty,
+    concede,
     novelty_scorer,
     shallow,
     tempered,
@@ -26,6 +28,7 @@ from cellstory.classifier.weights import Weights, softmax
 from cellstory.data.columns import groups
 from cellstory.data.droplets import empty_droplets
 from cellstory.data.expression import Expression
+from cellstory.data.matrix.sparse_columns import taken
 from cellstory.data.palette import UNKNOWN
 
 LANDMARKS = 3000  # cells of one sample that its adaptation is fitted to
@@ -54,19 +57,6 @@ class _Called(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Network:
-    """Calls cells as SuperCT does."""
-
-    aligner: GeneAligner
-    weights: Weights
-
-    def __call__(self, block: sparse.csr_array) -> _Called:
-        counts = self.aligner.counts(block, self.weights.inputs)
-        probabilities = softmax(self.weights.logits(counts.features(binary=True)))
-        return _Called(probabilities, np.zeros(block.shape[0]), counts.depths == 0)
-
-
-@dataclass(frozen=True)
 class _Caller:
     """Calls the cells of one sample by their markers."""
 
@@ -86,23 +76,22 @@ class _Caller:
             own = scorer.fit(features, probabilities.argmax(axis=1), counts.depths)
             excess = own.excess_alone
         else:
-            wider = self.aligner.counts(block, self.adaptation.landmarks.genes)
+            genes = self.adaptation.landmarks.genes
+            counts = self.aligner.counts(block, genes)
             if self.ambient is not None:
-                wider = without_ambient(wider, self.ambient[self.adaptation.landmarks.genes])
-            counts = replace(wider, values=wider.values[:, : len(markers.genes)])
-            features = counts.features()
-            probabilities, excess, own, around = self.adaptation.call(scorer, wider, features)
+                counts = without_ambient(counts, self.ambient[genes])
+            wider = counts.features()
+            features = taken(wider, np.arange(len(markers.genes)))
+            probabilities, excess, own, around = self.adaptation.call(
+                scorer, wider, features, counts.depths
+            )
         rows = probabilities.argmax(axis=1)
         # Of two types in one droplet, either name is right half of the time at best.
         distance = self.adaptation.distance if self.adaptation else 0
-        if self.branches and self.branches.pooled.any():
+        if self.ambient is not None:
             distance *= 2  # a pooled profile also lacks the tissue's ambient RNA
         second, chance = scorer.second_type(features, rows, own.size, distance)
-        moved = 0.49 * chance
-        cells = np.arange(len(rows))
-        moved *= probabilities[cells, rows] - probabilities[cells, second]
-        probabilities[cells, rows] -= moved
-        probabilities[cells, second] += moved
+        concede(probabilities, np.arange(len(rows)), rows, second, 0.49 * chance)
         empty = scorer.ambient(counts, rows, self.aligner.coverage)
         probabilities = probabilities @ self.types
         if self.branches and self.adaptation:
@@ -119,17 +108,21 @@ def predict(model: ModelParts, source: Expression, sample: str | None, adapt: bo
     aligner, notes = model.aligner(source.genes)
     samples: np.ndarray = np.zeros(source.shape[0], np.int32)
     if sample is not None:
-        samples = np.unique(groups(source.obs, sample).codes, return_inverse=True)[1]
-    callers: list[_Caller] | list[_Network]
+        samples = np.unique(groups(source.obs, sample).codes, return_inverse=True)[1] * adapt
+    dropped, present = np.zeros(len(samples), bool), aligner.present
     said: tuple[str, ...] = ()
-    dropped = np.zeros(len(samples), bool)
     if model.weights is not None:
-        callers, samples = [_Network(aligner, model.weights)], 0 * samples
-    elif adapt:
-        callers, dropped = _adapted_callers(model, source, aligner, samples)
+        blocks = source.map(_by_network, aligner, model.weights, what="Predicting")
     else:
-        callers, samples = [_caller(model, aligner)], 0 * samples
-    blocks = source.map(_call, callers, what="Predicting", along=samples)
+        with one_blas_thread():  # the products are small, and more threads only wait for each other
+            if adapt:
+                callers, dropped = _adapted_callers(model, source, aligner, samples)
+            else:
+                callers = [_caller(model, aligner)]
+            blocks = source.map(_call, callers, what="Predicting", along=samples)
+            notes = (*notes, *_gene_notes(model, aligner, callers))
+        present = np.any([caller.aligner.present for caller in callers], axis=0)
+        said = remarks.of_query(model, [each.adaptation for each in callers], np.bincount(samples))
     probabilities, novelty, empty = map(np.concatenate, zip(*blocks, strict=True))
 
     named = np.array([name != UNKNOWN for name in model.types])
@@ -138,18 +131,19 @@ def predict(model: ModelParts, source: Expression, sample: str | None, adapt: bo
     rejected = probabilities[:, ~named].sum(axis=1, dtype=float)
     rejected /= rejected + probabilities[np.arange(len(nearest)), nearest] + 1e-30
     novelty, empty = np.maximum(novelty, rejected), empty | dropped
-    present = np.any([caller.aligner.present for caller in callers], axis=0)
     if count := int(dropped.sum()):
         notes = (*notes, f"Unknown as empty droplets: {count:,} barcodes.")
     if count := int((empty & ~dropped).sum()):
         notes = (*notes, f"Unknown for want of counts: {count:,} of {len(empty):,} cells.")
-    if model.weights is None:
-        own = [caller for caller in callers if isinstance(caller, _Caller)]
-        narrowest = min(own, key=lambda caller: caller.aligner.present.sum())
-        notes = (*notes, *_gene_notes(model, aligner, narrowest))
-        said = remarks.of_query(model, [caller.adaptation for caller in own], np.bincount(samples))
     found = int(present[model.inputs].sum())
     return Prediction(probabilities, nearest, novelty, empty, found, notes, said)
+
+
+def _by_network(block: sparse.csr_array, aligner: GeneAligner, weights: Weights) -> _Called:
+    """As SuperCT calls cells."""
+    counts = aligner.counts(block, weights.inputs)
+    probabilities = softmax(weights.logits(counts.features(binary=True)))
+    return _Called(probabilities, np.zeros(block.shape[0]), counts.depths == 0)
 
 
 def _call(block: sparse.csr_array, samples: np.ndarray, callers: list[_Caller]) -> _Called:
@@ -178,9 +172,9 @@ def _adapted_callers(
     plain: dict[bytes, _Caller] = {}
     callers = []
     for rows in progress(np.split(order, np.bincount(samples).cumsum()[:-1]), what="Adapting"):
-        taken, own, counts = rows[usable[rows]][:LANDMARKS], aligner, None
-        if len(taken) >= _FEWEST_LANDMARKS:
-            block = read_rows(source, taken)
+        drawn, own, counts = rows[usable[rows]][:LANDMARKS], aligner, None
+        if len(drawn) >= _FEWEST_LANDMARKS:
+            block = read_rows(source, drawn)
             counts = aligner.counts(block, np.arange(aligner.genes))
             if (absent := _unmeasured(model.profiles, counts, aligner.present)).any():
                 own = model.covered(aligner.without(absent))
@@ -189,7 +183,7 @@ def _adapted_callers(
             plain[key] = _caller(model, own)
         caller = plain[key]
         if counts is not None:
-            if caller.branches and caller.branches.pooled.any():
+            if model.pooled.any():
                 shares = ambient_shares(model.profiles, counts)
                 caller, counts = replace(caller, ambient=shares), without_ambient(counts, shares)
             learned = adapted(model.profiles, caller.scorer, counts, aligner.foreign)
@@ -201,7 +195,8 @@ def _adapted_callers(
 
 def _surveyed(block: sparse.csr_array, aligner: GeneAligner) -> tuple[np.ndarray, ...]:
     """Each cell's fingerprint, molecules in the model's genes, and total."""
-    return aligner.fingerprints(block), aligner.depths(block), block.sum(axis=1)
+    keys, _, depths = aligner.survey(block)
+    return keys, depths, block.sum(axis=1)
 
 
 def _unmeasured(profiles: TypeProfiles, counts: Counts, present: np.ndarray) -> np.ndarray:
@@ -217,7 +212,8 @@ def _unmeasured(profiles: TypeProfiles, counts: Counts, present: np.ndarray) -> 
     return silent & ((silent & sure).sum() > _JOINED * sure.sum() + 3)
 
 
-def _gene_notes(model: ModelParts, listed: GeneAligner, caller: _Caller) -> Iterator[str]:
+def _gene_notes(model: ModelParts, listed: GeneAligner, callers: list[_Caller]) -> Iterator[str]:
+    caller = min(callers, key=lambda each: each.aligner.present.sum())
     present = caller.aligner.present
     if count := int(listed.present.sum() - present.sum()):
         yield f"Taken as not measured, being zero in every cell of a sample: {count:,} genes."

@@ -28,7 +28,7 @@ def of_query(
     distances = [each.distance for each, _ in fitted]
     distance = np.average(distances, weights=[size for _, size in fitted])
     # No real cell fits a profile that was pooled over studies closely.
-    scale = 2 if model.steps[0].action == "pretrained" else 1
+    scale = 2 if model.is_ready else 1
     words = next(words for limit, words in _DISTANCES if distance < limit * scale)
     spread = f", {min(distances):.2f} to {max(distances):.2f} by sample" if len(fitted) > 1 else ""
     said = [f"The query is {words} (distance {distance:.2f} on a scale from 0 to 1{spread})."]

@@ -88,11 +88,10 @@ def learn(
             f"Training needs {FEWEST} labelled cells, and {FEWEST_SHARING} of a type, but there "
             f"are {sizes[held].sum()}."
         )
+    among = ""
     if len(held) < len(sizes):
-        sums, lacking = sums[held], f" among the types of {FEWEST_SHARING} or more cells"
-        types = _catalogue(action, known, names, labels.label, lacking)
-    else:
-        types = _catalogue(action, known, names, labels.label)
+        sums, among = sums[held], f" among the types of {FEWEST_SHARING} or more cells"
+    types = _catalogue(action, known, names, labels.label, among)
     if recipe == "paper" and UNKNOWN not in types:
         types = (*types, UNKNOWN)
     codes = np.array([types.index(name) for name in names])
@@ -141,10 +140,10 @@ def _summarise(
     (depths, totals), keys = np.zeros((2, len(codes)), np.float32), np.zeros(len(codes), np.uint64)
     for span in progress(source.spans(), what="Summarising types"):
         block = source.read(span)
-        counts = aligner.counts(block, np.arange(aligner.genes))
-        depths[span], keys[span] = counts.depths, aligner.fingerprints(block)
+        survey = aligner.survey(block)
+        depths[span], keys[span] = survey.depths, survey.fingerprints
         totals[span] = block.sum(axis=1)
-        add_cells(sums, counts, codes[span])
+        add_cells(sums, aligner.counts(block, np.arange(aligner.genes), survey), codes[span])
     rows = np.flatnonzero((codes >= 0) & (depths > 0))
     rows = rows[np.lexsort((depths[rows], keys[rows], codes[rows]))]
     parts = np.split(rows, np.bincount(codes[rows], minlength=len(sums)).cumsum()[:-1])
@@ -266,10 +265,10 @@ def _left_out(labels: Labels, depths: np.ndarray) -> Iterator[str]:
 
 
 def _few(names: Sequence[str], sizes: np.ndarray) -> Iterator[str]:
-    counted = list(zip(names, sizes, strict=True))
-    if lone := [name for name, size in counted if 0 < size < FEWEST_SHARING]:
+    pairs = list(zip(names, sizes, strict=True))
+    if lone := [name for name, size in pairs if 0 < size < FEWEST_SHARING]:
         yield f"Left out, since a type of one cell would store that cell: {preview(lone, 20)}."
-    if few := [f"{name} ({size})" for name, size in counted if FEWEST_SHARING <= size < FEWEST]:
+    if few := [f"{name} ({size})" for name, size in pairs if FEWEST_SHARING <= size < FEWEST]:
         yield (
             f"Types of fewer than {FEWEST} cells were learned from their strongest genes alone, "
             f"and their calls are less sure: {preview(few, 20)}."

@@ -68,6 +68,8 @@ class Store:
         """These rows, in the order given."""
         if self.rows is not None:
             rows = self.rows[rows]
+        if isinstance(rows, np.ndarray) and len(rows) > 1 and (np.diff(rows) == 1).all():
+            rows = slice(int(rows[0]), int(rows[-1]) + 1)  # which needs no copy
         if isinstance(rows, slice) or sparse.issparse(self.matrix):
             block = self._read(rows)
         else:  # files are read in increasing order
@@ -152,7 +154,7 @@ def as_block(values: Any) -> sparse.csr_array:
     rows = signed(intact(values)).tocsr()
     data = rows.data[: rows.nnz].astype(np.float32, copy=False)
     block = around(data, rows.indices[: rows.nnz], rows.indptr, rows.shape[1])
-    if not (block.has_canonical_format and block.data.all()):
+    if not (block.has_canonical_format and (block.data != 0).all()):
         block = block.copy()
         block.sum_duplicates()
         block.eliminate_zeros()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from cellstory.classifier.evaluation.metrics import NO_LABEL, given_labels
+from cellstory.classifier.evaluation.metrics import given_labels
 from cellstory.data import palette
 from cellstory.data.embedding import embed
 from cellstory.views import STATIC
@@ -96,7 +96,7 @@ def _truth_field(calls: "Calls", truth: Any, mapping: Mapping[Any, Any] | None) 
     """Cells with no label are a group; those that the mapping leaves out are in none."""
     labels = given_labels(calls, truth, mapping)
     names = [*calls.label_order, *labels.drop_nulls().unique().sort()]
-    colours = palette.colours(names, calls.colours | {NO_LABEL: palette.GREY})
+    colours = palette.colours(names, calls.colours | {palette.NO_LABEL: palette.GREY})
     return labelled("truth", labels, _held(colours, labels))
 
 
