@@ -17,10 +17,9 @@ from cellstory.data import palette
 from cellstory.data.columns import codes_of
 from cellstory.data.expression import Expression, expression
 from cellstory.data.labelling import Labelling, labels_of
+from cellstory.data.palette import NO_LABEL
 from cellstory.data.results.base import Result
 from cellstory.data.results.source import refuse_namesakes
-
-UNLABELLED = palette.NO_LABEL
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -173,7 +172,7 @@ def compare(*labellings: Any, names: Sequence[str] | None = None, cells: Any = N
     for own in sources:
         refuse_namesakes(own, source or own)
     obs = _named_rows(labellings) if source is None else source.obs
-    columns = [labels_of(one, obs).fill_null(UNLABELLED) for one in labellings]
+    columns = [labels_of(one, obs).fill_null(NO_LABEL) for one in labellings]
     if len({len(labels) for labels in columns}) > 1:
         sizes = preview(f"{len(labels):,}" for labels in columns)
         raise InputError(f"The labellings must cover the same cells, but have {sizes} labels.")
@@ -193,7 +192,7 @@ def compare(*labellings: Any, names: Sequence[str] | None = None, cells: Any = N
         for catalogue, used in zip(catalogues, held, strict=True)
     )
     new = [
-        tuple(name for name in order if name not in earlier and name != UNLABELLED)
+        tuple(name for name in order if name not in earlier and name != NO_LABEL)
         for earlier, order in zip(catalogues, orders[1:], strict=False)
     ]
     rows = range(len(columns[0])) if obs is None else obs.index
@@ -212,7 +211,7 @@ def _kind(labelling: Any, labels: pl.Series) -> tuple[str, frozenset[str]]:
     """What a labelling's groups are, and those of its labels that are no names."""
     if hasattr(labelling, "label_column") and hasattr(labelling, "unnamed"):
         return labelling.label_column, labelling.unnamed
-    held = frozenset(labels.unique()) - {UNLABELLED}
+    held = frozenset(labels.unique()) - {NO_LABEL}
     numbered = all(map(str.isdecimal, held)) and not hasattr(labelling, "types")
     return ("cluster", held) if numbered else ("name", frozenset())
 
@@ -225,7 +224,7 @@ def _matched(before: pl.Series, after: pl.Series, unnamed: frozenset[str]) -> di
     shared = np.zeros((len(old), len(new)))
     np.add.at(shared, (codes_of(before, old), codes_of(after, new)), 1)
     smaller = np.minimum(shared.sum(axis=1, keepdims=True), shared.sum(axis=0))
-    named = set(new) - unnamed | {UNLABELLED}
+    named = set(new) - unnamed | {NO_LABEL}
     free = np.outer([name not in named for name in old], [name not in named for name in new])
     gain = np.where(free & (2 * shared >= smaller), shared + np.equal.outer(old, new) / 2, 0)
     pairs = zip(*linear_sum_assignment(gain, maximize=True), strict=True)
@@ -249,7 +248,7 @@ def _colours(
     labellings: Sequence[Any], orders: Sequence[Sequence[str]]
 ) -> tuple[dict[str, str], ...]:
     """A label has one colour in every stage: that of the first result that holds it."""
-    chosen = {UNLABELLED: palette.GREY, palette.UNKNOWN: palette.GREY}
+    chosen = {NO_LABEL: palette.GREY, palette.UNKNOWN: palette.GREY}
     for one in labellings:
         chosen = (one.colours if isinstance(one, Labelling) else {}) | chosen
     chosen = palette.colours(chain(*orders), chosen)
