@@ -90,12 +90,11 @@ export class Course {
   matched({ lineages }: Candidate): Groups {
     const { lineages: model, reference } = this.chosen;
     const stride = model.names.length + 1;
-    const { everyone } = this.store;
     const times = this.store.groups(TIME).codes;
     const shared = new Float64Array((lineages.names.length + 1) * stride);
-    for (const cell of everyone) {
-      const weight = times[cell] === reference + 1 ? everyone.length : 1;
-      shared[lineages.codes[cell] * stride + model.codes[cell]] += weight;
+    const [own, other] = [lineages.codes, model.codes];
+    for (let cell = 0; cell < times.length; cell++) {
+      shared[own[cell] * stride + other[cell]] += times[cell] === reference + 1 ? times.length : 1;
     }
     const colours: string[] = [];
     const pairs = [...shared.keys()].filter((at) => shared[at] && at > stride && at % stride);

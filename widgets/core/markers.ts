@@ -18,15 +18,28 @@ interface Moments {
   share: number;
 }
 
+/** The first place in rising `cells` that holds `cell` or a later one. */
+function bisect(cells: Uint32Array, cell: number): number {
+  let [low, high] = [0, cells.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (cells[middle] < cell) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** Every held gene's moments in two sets of cells that do not overlap. */
 export function compare(store: Store, inside: Uint32Array, outside: Uint32Array) {
   const sides = new Uint8Array(store.everyone.length);
   for (const cell of inside) sides[cell] = 4;
   for (const cell of outside) sides[cell] = 8;
+  // The cells of one time point or sample mostly stand together.
+  const [first, last] = [sides.findIndex(Boolean), sides.findLastIndex(Boolean)];
   const sums = new Float64Array(12);
   return store.genes.all().map(({ name, cells, values, threshold }: Gene) => {
     sums.fill(0);
-    for (let i = 0; i < cells.length; i++) {
+    for (let i = bisect(cells, first), end = bisect(cells, last + 1); i < end; i++) {
       const side = sides[cells[i]];
       if (!side) continue;
       const value = values[i];

@@ -45,6 +45,7 @@ function stacked(cells: Uint32Array, field: Field): Uint32Array {
   const levels = tally.map((members, code) =>
     field.kind === "scale" || !code ? code : members < RARE * cells.length ? 2 : 1,
   );
+  if (levels.every((level, code) => level === 1 || !tally[code])) return cells;
   const starts = new Uint32Array(258);
   tally.forEach((members, code) => {
     starts[levels[code] + 1] += members;

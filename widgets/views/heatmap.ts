@@ -36,15 +36,27 @@ function blocks(course: Course, room: number) {
   });
 }
 
-const joined = (parts: Uint32Array[]) => Uint32Array.from(parts.flatMap((cells) => [...cells]));
+function joined(parts: Uint32Array[]): Uint32Array<ArrayBuffer> {
+  const all = new Uint32Array(sum(parts.map(({ length }) => length)));
+  let end = 0;
+  for (const cells of parts) {
+    all.set(cells, end);
+    end += cells.length;
+  }
+  return all;
+}
 
 function standardised(genes: Scale[], everyone: Uint32Array, cells: Uint32Array): Uint8Array {
   const shades = new Uint8Array(genes.length * cells.length);
-  const meanOf = (read: (cell: number) => number) =>
-    everyone.reduce((total, cell) => total + read(cell), 0) / everyone.length;
   genes.forEach(({ values }, row) => {
-    const mean = meanOf((cell) => values[cell]);
-    const variance = meanOf((cell) => (values[cell] - mean) ** 2);
+    let [total, squares] = [0, 0];
+    for (let i = 0; i < everyone.length; i++) {
+      const value = values[everyone[i]];
+      total += value;
+      squares += value * value;
+    }
+    const mean = total / everyone.length;
+    const variance = squares / everyone.length - mean ** 2;
     const step = SHADES / (2 * LIMIT * Math.sqrt(Math.max(variance, 1e-9)));
     for (let i = 0; i < cells.length; i++) {
       const shade = Math.round(SHADES / 2 + (values[cells[i]] - mean) * step);
