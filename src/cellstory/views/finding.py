@@ -95,7 +95,7 @@ def _rank(story: Story) -> str:
     place = ranking.select("reference", "k").rows().index(own["reference", "k"].row(0)) + 1
     said = (
         f"Of {counted(len(ranking), 'candidate')} this story ranks "
-        f"{'first' if place == 1 else f'number {place}'} (reliability score {story.ars:.2f})"
+        f"{'first' if place == 1 else f'number {place}'} (ARS {story.ars:.2f})"
     )
     if (support := own["support"][0]) is None:
         return f"{said}; it was not tested on resamples."

@@ -69,7 +69,8 @@ def shares(effect: "Effect") -> Figure:
         marks = alt.Chart().encode(x, alt.XOffset("condition:N", sort=conditions), color=colour)
         layers = [marks.mark_line().encode(mean), marks.mark_circle(size=24).encode(y)]
         width = max(120, min(12 * len(conditions) * len(time), 700))
-    labels = [label for label in effect.colours if label in set(table["label"])]
+    held = set(table["label"])
+    labels = [label for label in effect.colours if label in held]
     width = max(width, 7 * max(map(len, labels)) - 40)
     chart = (
         alt.layer(*layers, data=records(table))

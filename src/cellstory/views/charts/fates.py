@@ -11,7 +11,7 @@ from cellstory._utils.errors import InputError
 from cellstory._utils.text import counted
 from cellstory.data.columns import text_of
 from cellstory.views.charts.figure import FAINT, INK, SLATE, Figure, figure
-from cellstory.views.charts.parts import bare, base, coloured, phrased, phrases, records
+from cellstory.views.charts.parts import at, bare, base, coloured, phrased, phrases, records
 
 if TYPE_CHECKING:
     from cellstory.lineage.trace.tree import Tree
@@ -68,7 +68,7 @@ def fates(tree: "Tree") -> Figure:
                 heads.append({"x": left, "y": time * step + 7, "text": name})
             left += width + _GAP
     rows = {"x": -10, "y": step * np.arange(len(times)) + step / 2 + 4, "text": times}
-    x, y = alt.X("x:Q", scale=None, axis=None), alt.Y("y:Q", scale=None, axis=None)
+    x, y = at("x"), at("y", alt.Y)
     legend = coloured("fate", {name: colours[name] for name in names}, "final lineage")
     chart = alt.layer(
         base(pl.concat(bars)).mark_rect().encode(x, y, legend, x2="x2:Q", y2="y2:Q"),

@@ -81,7 +81,8 @@ def confusion(calls: "Calls", truth: Any, mapping: Mapping[str, Any] | None = No
     >>> cs.plot.confusion(calls, "cell_type").save("confusion.svg")
     """
     table = calls.agreement(truth, mapping).confusion.filter(pl.col("cells") > 0)
-    called = [label for label in calls.label_order if label in set(table["label"])]
+    held = set(table["label"])
+    called = [label for label in calls.label_order if label in held]
     # Rows follow their commonest call, which brings agreement onto the diagonal under any names.
     commonest = table.sort("cells", "label").group_by("truth").agg(pl.col("label").last())
     rows = sorted(
