@@ -10,13 +10,8 @@ from cellstory.classifier.evaluation.metrics import given_labels
 from cellstory.data import palette
 from cellstory.data.embedding import embed
 from cellstory.views import STATIC
-from cellstory.views.widgets.comparisons import (
-    Comparisons,
-    groups_of,
-    pairs_of,
-)
-from cellstory.views.widgets.embedding import embedding_view
-from cellstory.views.widgets.explorer import Explorer, View
+from cellstory.views.widgets.comparisons import Comparisons, groups_of, pairs_of
+from cellstory.views.widgets.explorer import Explorer, View, embedding_view
 from cellstory.views.widgets.fields import CategoricalField, Scale, flows, labelled, plane
 from cellstory.views.widgets.scene import Options, Scene, crossed
 

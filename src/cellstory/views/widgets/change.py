@@ -13,8 +13,7 @@ from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling
 from cellstory.views import STATIC
 from cellstory.views.widgets.comparisons import Comparisons
-from cellstory.views.widgets.embedding import embedding_view
-from cellstory.views.widgets.explorer import Explorer, View
+from cellstory.views.widgets.explorer import Explorer, View, embedding_view
 from cellstory.views.widgets.fields import labelled, plane
 from cellstory.views.widgets.scene import Options, Scene, crossed
 from cellstory.views.widgets.stages import sankey_view, stages

@@ -17,8 +17,7 @@ from cellstory.views import STATIC
 from cellstory.views.charts import conditions as charts
 from cellstory.views.charts.parts import phrased, phrases
 from cellstory.views.widgets.comparisons import Comparisons
-from cellstory.views.widgets.embedding import embedding_view
-from cellstory.views.widgets.explorer import Explorer, View
+from cellstory.views.widgets.explorer import Explorer, View, embedding_view
 from cellstory.views.widgets.fields import labelled, plane
 from cellstory.views.widgets.scene import Options, Scene, crossed
 

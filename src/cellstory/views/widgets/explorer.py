@@ -14,6 +14,8 @@ from IPython.display import display
 
 from cellstory._utils.errors import InputError, preview
 from cellstory._utils.files import PathLike, csv_text, write_table
+from cellstory.data.embedding import embed
+from cellstory.data.labelling import Labelling
 from cellstory.data.markers import shares_title
 from cellstory.data.selection import positions
 from cellstory.views import STATIC
@@ -40,6 +42,19 @@ class View(NamedTuple):
 
     figure: Callable[[], "Figure"]
     table: Callable[[], pl.DataFrame]
+
+
+def embedding_view(
+    result: Labelling, cells: Callable[[], pl.DataFrame], colouring: Callable[[], Any], method: str
+) -> View:
+    """The chart of a result's cells, and the table `cells` with their places."""
+    from cellstory.views.charts.cells import embedding
+
+    def placed() -> pl.DataFrame:
+        x, y = embed(result.source, method).T
+        return cells().with_columns(x=x, y=y)
+
+    return View(lambda: embedding(result, colouring(), method), placed)
 
 
 class Explorer(anywidget.AnyWidget):
