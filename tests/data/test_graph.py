@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from cellstory.data.graph import nearest
 
 
-@pytest.mark.parametrize(("among", "count"), [(1, 1), (5, 5), (64, 3), (65, 16), (4096, 46)])
+@pytest.mark.parametrize(("among", "count"), [(1, 1), (5, 5), (128, 3), (129, 16), (4096, 46)])
 def test_nearest_agrees_with_sorting_every_distance(among, count):
     random = np.random.default_rng(0)
     others = random.normal(size=(among, 7)).astype(np.float32)

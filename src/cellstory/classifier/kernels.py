@@ -108,12 +108,21 @@ def masked_product(
 
 
 @_compiled
-def along(values: np.ndarray, table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The product of each row of dense `values` with its row of the `table`."""
-    out = np.zeros((1, len(rows)), np.float32)[0]
+def dense_projections(
+    values: np.ndarray,
+    ceilings: np.ndarray,
+    directions: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+) -> np.ndarray:
+    """`projections` on one direction, of dense values that are held to their columns' ceilings."""
+    out = np.zeros((2, len(rows)), np.float32)
     for cell in range(len(rows)):
-        own, theirs, total = values[cell], table[rows[cell]], np.float32(0)
+        own, direction, weight = values[cell], directions[rows[cell]], weights[rows[cell]]
+        along, squares = np.float32(0), np.float32(1e-9)
         for column in range(len(own)):
-            total += own[column] * theirs[column]
-        out[cell] = total
+            value = own[column] if own[column] < ceilings[column] else ceilings[column]
+            along += value * direction[column]
+            squares += value * value * weight[column]
+        out[0, cell], out[1, cell] = along, np.sqrt(squares)
     return out

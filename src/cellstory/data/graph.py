@@ -10,7 +10,7 @@ from cellstory._utils.compiled import compiled
 
 _MOST = 4096  # points to search among: a place takes the last 12 bits of its distance
 _ROWS = 64  # points whose distances to all others fit a core's cache
-_RUN = 64
+_LANES = 128
 _FAR = np.iinfo(np.int32).max
 _WEAKEST_LINK = 1 / 15  # Seurat's pruning
 # igraph has one random number generator for the whole process.
@@ -29,36 +29,37 @@ def nearest(points: np.ndarray, among: np.ndarray, count: int) -> tuple[np.ndarr
     right = np.vstack([-2 * among.T, np.ones(len(among), np.float32), (among**2).sum(axis=1)])
     left, right = left.astype(np.float32, copy=False), right.astype(np.float32, order="C")
     keys = np.empty((len(points), count), np.int32)
-    runs = np.full((-(-len(among) // _RUN), _RUN), _FAR, np.int32)
+    lows = np.empty(_LANES, np.int32)
     for start in range(0, len(points), _ROWS):
         rows = slice(start, start + _ROWS)
-        table = (left[rows] @ right).view(np.int32)
-        _smallest(table, runs.reshape(-1), runs[:, 0].copy(), keys[rows])
+        _smallest((left[rows] @ right).view(np.int32), lows, keys[rows])
     return keys & (_MOST - 1), np.maximum((keys & -_MOST).view(np.float32), 0)
 
 
 @compiled(nogil=True)
-def _smallest(table: np.ndarray, keys: np.ndarray, lows: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` with each row's least keys. `keys` is room for a row, and `lows` for its runs.
+def _smallest(table: np.ndarray, lows: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with each row's least keys: the bits of a distance, and its place in the last.
 
-    A positive float's bits are in the order of its value, and a key holds its own place. So every
-    step is a minimum of whole numbers, which is vectorised and has no branch to mispredict.
+    A positive float's bits are in the order of its value, so every step is a minimum of whole
+    numbers, with no branch to mispredict. The places are dealt into lanes, of which `lows` holds
+    the least keys that are left, and only the lane that gave one is searched again.
     """
     for row in range(len(table)):
-        for place in range(table.shape[1]):
-            keys[place] = np.int32(table[row, place] & -_MOST | place)
-        first, last = 0, len(lows)  # the runs that have changed
+        own = table[row]
+        for lane in range(_LANES):
+            lows[lane] = _FAR
+        for start in range(0, len(own), _LANES):
+            part = own[start : start + _LANES]
+            for lane in range(len(part)):
+                lows[lane] = min(lows[lane], np.int32(part[lane] & -_MOST | start + lane))
         for rank in range(out.shape[1]):
-            for run in range(first, last):
-                low = np.int32(_FAR)
-                for step in range(_RUN):
-                    low = min(low, keys[np.uint64(run * _RUN + step)])
-                lows[run] = low
-            low = np.int32(_FAR)
-            for run in range(len(lows)):
-                low = min(low, lows[run])
-            out[row, rank], place = low, low & (_MOST - 1)
-            keys[place], first, last = _FAR, place // _RUN, place // _RUN + 1
+            least = low = np.int32(_FAR)
+            for lane in range(_LANES):
+                least = min(least, lows[lane])
+            for place in range(least & (_LANES - 1), len(own), _LANES):
+                key = np.int32(own[np.uint32(place)] & -_MOST | place)
+                low = min(low, key if key > least else np.int32(_FAR))
+            out[row, rank], lows[least & (_LANES - 1)] = least, low
 
 
 def neighbour_graph(features: np.ndarray, neighbours: int = 20) -> Any:

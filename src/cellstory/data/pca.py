@@ -34,11 +34,12 @@ def sketched_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray,
     there are. Importing scikit-learn for its own would take longer than they do.
     """
     centre, width = values.mean(axis=0), min(most + 10, *values.shape)
-    centred = values - centre
     basis = np.random.default_rng(seed).standard_normal((values.shape[1], width), np.float32)
     for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    return centre, _signed(basis @ principal_axes(centred @ basis, min(most, width))[1])
+        # The points are centred, so the values need not be, which spares a copy of them.
+        basis = np.linalg.qr(values.T @ (values @ basis - centre @ basis))[0]
+    axes = principal_axes(values @ basis - centre @ basis, min(most, width))[1]
+    return centre, _signed(basis @ axes)
 
 
 def variable_axes(

@@ -81,5 +81,5 @@ def forces(
             push_x[other] -= dx
             push_y[other] -= dy
         push_x[point], push_y[point] = sum_x, sum_y
-        total += 2 * closeness
+        total += 2 * float(closeness)
     return total

@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
@@ -175,16 +176,10 @@ class _Neighbourhoods:
         return np.sqrt(1 + self.noise / self.cells)
 
     @cached_property
-    def lengths(self) -> np.ndarray:
-        """Of the values, with the weights of their profiles."""
-        return np.sqrt(self._along(self.values**2, self.scorer.weights) + 1e-9)
-
-    @cached_property
     def fit(self) -> Fit:
         """To the profiles as the reference has them."""
-        own, others = (self._along(self.values, self.scorer.directions[..., at]) for at in (0, 1))
-        projections = np.array([own, others, self.lengths])
-        return self.scorer.judged(projections, self.rows, self.allowance)
+        own, others = (self._projected(self.scorer.directions[..., at]) for at in (0, 1))
+        return self.scorer.judged(np.vstack([own[0], others]), self.rows, self.allowance)
 
     def best(self, misfit: np.ndarray, share: float = _BEST) -> np.ndarray:
         """Per profile, the misfit of the best cells of its data set: each has its own shift."""
@@ -205,12 +200,12 @@ class _Neighbourhoods:
     def excess_in_range(self, farthest: np.ndarray) -> np.ndarray:
         """The same, with each gene of either data set held to the highest that the other has."""
         means, misfit = self.scorer.markers.profiles.mean, self.fit.misfit
-        held = replace(self, values=np.minimum(self.values, means.max(axis=0) + _OVERSHOOT))
+        ceilings = means.max(axis=0) + _OVERSHOOT
         # The very highest neighbourhoods may be single stray cells.
         parts = np.array_split(self.values, min(len(self.values), 100))
         highest = np.sort([part.max(axis=0) for part in parts], axis=0)[-3]
         plain, shifted = (
-            held._misfit(np.minimum(each, highest)) for each in (means, self._shifted)
+            self._misfit(np.minimum(each, highest), ceilings) for each in (means, self._shifted)
         )
         # Another tissue lacks most of a profile's genes, and must not be excused for that.
         near = np.clip((FOREIGN - misfit) / _NEARLY_FOREIGN, 0, 1)
@@ -258,12 +253,14 @@ class _Neighbourhoods:
         allowed = np.sqrt(margin**2 + _SCATTER**2 / self.cells + (_SHARED * self.noise) ** 2)
         return (misfit - best * fit.credit) / allowed
 
-    def _misfit(self, means: np.ndarray) -> np.ndarray:
-        along = self._along(self.values, _unit(means, self.scorer.weights))
-        return 1 - along / self.lengths * self.allowance
+    def _misfit(self, means: np.ndarray, ceilings: ArrayLike = np.inf) -> np.ndarray:
+        along, lengths = self._projected(_unit(means, self.scorer.weights), ceilings)
+        return 1 - along / lengths * self.allowance
 
-    def _along(self, values: np.ndarray, directions: np.ndarray) -> np.ndarray:
-        return kernels.along(values, np.ascontiguousarray(directions, np.float32), self.rows)
+    def _projected(self, directions: np.ndarray, ceilings: ArrayLike = np.inf) -> np.ndarray:
+        tables = np.broadcast_to(ceilings, self.values.shape[1]), directions, self.scorer.weights
+        plain = (np.array(table, np.float32, order="C") for table in tables)
+        return kernels.dense_projections(self.values, *plain, self.rows)
 
     @cached_property
     def _shifted(self) -> np.ndarray:
@@ -275,8 +272,7 @@ class _Neighbourhoods:
         places = rows, np.arange(len(rows))
         members = sparse.csr_array((trust, places), (len(profiles), len(rows)), np.float32)
         sizes = members.sum(axis=1)
-        sums = kernels.product(members.indptr, members.indices, members.data, self.values)
-        residuals = sums - sizes[:, None] * profiles.mean
+        residuals = members @ self.values - sizes[:, None] * profiles.mean
         steps, types = profiles.steps, profiles.types
         # A type counts about once, however many cells it has.
         weights = ((steps[:, None] == steps) & (types[:, None] != types)) / (sizes + 10)

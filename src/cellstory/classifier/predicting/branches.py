@@ -25,13 +25,13 @@ def distances(values: np.ndarray, markers: Markers) -> np.ndarray:
     root = np.sqrt(weight_of(markers.ranks))
     common = markers.profiles.mean.mean(axis=0) * root
     common /= np.linalg.norm(common)
-
-    def directions(table: np.ndarray) -> np.ndarray:
-        table = table * root
-        table -= np.outer(table @ common, common)
-        return table / (np.linalg.norm(table, axis=1, keepdims=True) + np.float32(1e-9))
-
-    return 1 - directions(values) @ directions(markers.profiles.mean).T
+    profiles = markers.profiles.mean * root
+    profiles -= np.outer(profiles @ common, common)
+    profiles /= np.linalg.norm(profiles, axis=1, keepdims=True) + np.float32(1e-9)
+    # Those are at right angles to the common part, so only the values' lengths need it taken out.
+    squares = np.einsum("ij,ij,j->i", values, values, root**2) - (values @ (common * root)) ** 2
+    lengths = np.sqrt(np.maximum(squares, 1e-6))[:, None]
+    return 1 - values @ (profiles * root).T / lengths
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,8 @@ class Landmarks:
 
 def landmarks_of(features: sparse.csr_array, markers: Markers) -> Landmarks:
     """The landmarks that are these (cells, transcriptome) log values."""
-    mean, square = (
-        np.bincount(features.indices, values, features.shape[1]) / features.shape[0]
-        for values in (features.data, features.data**2)
-    )
+    share = np.full(features.shape[0], 1 / features.shape[0])
+    mean, square = share @ features, share @ _squared(features)
     variance = np.maximum(square - mean**2, 0)
     variable = _variable(mean, variance)
     genes = np.concatenate([markers.genes, np.setdiff1d(variable, markers.genes)])
@@ -55,8 +53,9 @@ def landmarks_of(features: sparse.csr_array, markers: Markers) -> Landmarks:
     scale = (weights**0.25 / (variance[genes] + 0.1) ** 0.4).astype(np.float32)
 
     chosen = taken(features, genes)
-    values = chosen.toarray() * scale
-    values /= np.linalg.norm(values, axis=1, keepdims=True) + np.float32(1e-9)
+    values = chosen.toarray()
+    values *= scale
+    values /= _lengths(chosen, scale)
     centre, axes = sketched_axes(values, min(_COMPONENTS, max(len(values) // 4, 2)), seed=0)
     scaled, origin = np.ascontiguousarray(axes * scale[:, None], np.float32), centre @ axes
     points = _projected(chosen, scale, scaled, origin)
@@ -98,12 +97,19 @@ def _variable(mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return genes[np.argsort(-dispersion * np.sqrt(mean[genes]), kind="stable")[:_VARIABLE]]
 
 
+def _squared(features: sparse.csr_array) -> sparse.csr_array:
+    """scipy's `power` would sort the rows first."""
+    return sparse.csr_array((features.data**2, features.indices, features.indptr), features.shape)
+
+
+def _lengths(features: sparse.csr_array, scale: np.ndarray) -> np.ndarray:
+    return np.sqrt(_squared(features) @ scale**2)[:, None] + np.float32(1e-9)
+
+
 def _projected(
     features: sparse.csr_array, scale: np.ndarray, axes: np.ndarray, origin: np.ndarray
 ) -> np.ndarray:
     stored = features.indptr, features.indices
-    squares = sparse.csr_array((features.data**2, *stored[::-1]), features.shape)
-    lengths = np.sqrt(squares @ scale**2)[:, None]
-    points = kernels.product(*stored, features.data, axes) / (lengths + np.float32(1e-9)) - origin
+    points = kernels.product(*stored, features.data, axes) / _lengths(features, scale) - origin
     points /= np.linalg.norm(points, axis=1, keepdims=True) + np.float32(1e-9)
     return points.astype(np.float32, copy=False)

@@ -115,6 +115,8 @@ class NoveltyScorer:
         """
         doubtful = shallow(counts.depths, coverage)
         cells = np.flatnonzero(doubtful & (counts.depths * coverage >= _FEWEST_MOLECULES))
+        if not len(cells):
+            return doubtful
         own = counts.values[cells][:, : len(self.enrichment)]
         evidence = (own @ self.enrichment)[np.arange(len(cells)), rows[cells]]
         evidence -= counts.depths[cells] * self.surplus[rows[cells]]

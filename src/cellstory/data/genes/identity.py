@@ -1,7 +1,7 @@
 """Gene identity, and matching one list of genes to another."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,10 @@ from cellstory.data.genes.orthologs import Places
 ENSEMBL = r"ENS[A-Z]*G\d{6,}"
 
 _MITOCHONDRIAL = r"^(?i:mt[-.:_]|(nduo|ctc|ctb)-\d$|ATMG\d)"
+# Ways to tell that a wanted gene is a present one, the surest first. Symbols count across species
+# too: homologs share them, and a small panel's species is only a guess.
+_ACROSS = (("_pairs", "_pairs"), ("_folded", "_folded"))
+_WITHIN = (("_ids", "_ids"), ("_names", "_names"), ("_ids", "_names"), ("_names", "_ids"), *_ACROSS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,15 +140,17 @@ def match(wanted: Genes, present: Genes) -> GeneMatch:
     columns = np.full(len(present), -1, dtype=np.int32)
     free = np.ones(len(wanted) + 1, dtype=bool)
     free[-1] = False
-    for ours, theirs in _keys(wanted, present):
-        rows = np.flatnonzero(columns < 0)
-        places = ours.places.of(theirs.keys[rows].tolist())
+    across = {wanted.species, present.species} == set(orthologs.SPECIES)
+    for ours, theirs in _ACROSS if across else _WITHIN:
+        rows = np.flatnonzero(columns < 0)  # few after the first ways, which spares the later work
+        keys = getattr(present.take(rows), theirs).keys
+        places = getattr(wanted, ours).places.of(keys.tolist())
         taken, first = np.unique(places[free[places]], return_index=True)
         columns[rows[free[places]][first]] = taken
         free[taken] = False
 
     notes: tuple[str, ...] = ()
-    if _across(wanted, present):
+    if across:
         notes = (f"The {present.species} genes were mapped to their {wanted.species} orthologs.",)
     elif wanted.species != present.species:
         notes = (
@@ -152,19 +158,3 @@ def match(wanted: Genes, present: Genes) -> GeneMatch:
             f"{wanted.species or present.species}.",
         )
     return GeneMatch(wanted, present, columns, notes)
-
-
-def _across(wanted: Genes, present: Genes) -> bool:
-    return {wanted.species, present.species} == set(orthologs.SPECIES)
-
-
-def _keys(wanted: Genes, present: Genes) -> Iterator[tuple[_Keys, _Keys]]:
-    """Ways to tell that two genes are one, the surest first."""
-    if not _across(wanted, present):
-        yield wanted._ids, present._ids
-        yield wanted._names, present._names
-        yield wanted._ids, present._names
-        yield wanted._names, present._ids
-    yield wanted._pairs, present._pairs
-    # Also across species: homologs share a symbol, and a small panel's species is only a guess.
-    yield wanted._folded, present._folded

@@ -135,10 +135,12 @@ def bare_names(var: pd.DataFrame) -> pl.Series:
 
 
 def _text(values: pd.Index | pd.Series) -> pl.Series:
-    listed = values.tolist()
+    listed = np.asarray(values, object)
     if pd.api.types.infer_dtype(listed, skipna=False) != "string":
-        listed = [text_of(value) for value in values.astype(object).where(values.notna(), "")]
-    texts = pl.Series(listed, dtype=pl.String).str.strip_chars()
+        listed = np.array(
+            [text_of(value) for value in np.where(pd.isna(listed), "", listed)], object
+        )
+    texts = pl.Series(listed.tolist(), dtype=pl.String).str.strip_chars()
     # Many genes called NA have no name, and are not one gene. A single nan is a gene of the fly.
     rows = texts.is_in([*MISSING, "-", "--", "---", "."]).arg_true()
     return texts.scatter(rows.filter(texts[rows].is_duplicated()), "") if len(rows) else texts
