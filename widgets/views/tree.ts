@@ -46,8 +46,13 @@ export function tree(store: Store<TreeData>): View {
   card.note("Areas are numbers of cells. Click a state for its markers and cells.");
   // The first tip stands in the middle of its row.
   const tips = Math.round(0.5 / Math.min(...states.map(({ y }) => y)));
-  // The column says the time.
-  const short = field.names.map((name, i) => name.replace(`${labels[states[i].time]} `, ""));
+  const lineageOf = (state: number) => store.groups(LINEAGE).names[states[state].lineage];
+  // The column says the time, and so tells apart the states that have their lineage's name.
+  const short = field.names.map((name, i) =>
+    name.startsWith(`${lineageOf(i)} (`)
+      ? lineageOf(i)
+      : name.replace(`${labels[states[i].time]} `, ""),
+  );
   const largest = Math.max(...states.map(({ cells }) => cells));
 
   function draw(): number {
@@ -98,7 +103,7 @@ export function tree(store: Store<TreeData>): View {
           ...(support === null ? [] : [`support ${percent(support)}`]),
         ],
         (add) => {
-          const lineage = store.groups(LINEAGE).names[states[state].lineage];
+          const lineage = lineageOf(state);
           if (!add && offered(store).includes(lineage)) store.set({ lineage });
           store.select({ title, groups: [[[STATE, state + 1]]] }, add);
         },

@@ -211,7 +211,7 @@ def audit(result: "Story | Tree", including: Sequence[str] = ()) -> Figure:
     x = alt.X(
         "auroc:Q",
         title="how well it predicts the split (AUROC)",
-        scale=alt.Scale(domain=[0.5, 1], clamp=True),
+        scale=alt.Scale(domain=[0.5, 1], clamp=True, padding=8, nice=False),
         axis=alt.Axis(tickCount=5),
     )
     rows = alt.Scale(domain=shown["split"].unique(maintain_order=True).to_list())
