@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from cellstory import InputError, report
 from cellstory.report.kernel import started
+from cellstory.views.marks import CHART
 
 AWKWARD = '</script><b id=bold>{name}</b> *a* $x$ "q" \\n é\n!ls %time'
 
@@ -121,6 +122,14 @@ def test_a_refusal_in_the_notebook_comes_out_whole_and_spares_the_earlier_report
         report.write(source, tmp_path / "out.html")
     assert (tmp_path / "out.html").read_text() == "earlier"
     assert {path.name for path in tmp_path.iterdir()} == {"source.ipynb", "out.html"}
+
+
+def test_a_chart_that_fails_while_the_next_cell_runs_is_refused(notebook, tmp_path):
+    chart = "{'spec': '{\"mark\": \"cloud\"}', 'html': '', 'dark': {}}"
+    code = f"display({{{CHART!r}: {chart}}}, raw=True)"
+    source = notebook(tmp_path / "source.ipynb", "", code, "import time\ntime.sleep(0.3)")
+    with pytest.raises(InputError, match="A chart cannot be drawn"):
+        report.execute(source)
 
 
 def test_other_users_cannot_listen_to_the_kernel():

@@ -106,7 +106,7 @@ def abundance(effect: "Effect") -> Figure:
     >>> calls = cs.train(cells, label="cell_type").predict(cells)
     >>> cs.plot.abundance(cs.differential(calls, "group", "donor")).save("abundance.svg")
     """
-    table = panelled(effect, effect.abundance, "label").with_columns(
+    table = _panelled(effect, effect.abundance, "label").with_columns(
         change=_direction(), zero=0, kind=pl.col("reference").replace_strict(_KINDS)
     )
     rows = table.sort(pl.col("label").cast(pl.Enum(list(effect.colours))), maintain_order=True)
@@ -245,7 +245,7 @@ def volcano_points(effect: "Effect", genes: pl.DataFrame, tested: bool) -> pl.Da
     """Rows of `effect.genes` with `panel`, `height`, `change` and `rank`, the clearest first."""
     height = -pl.col("p").clip(1e-300).log10() if tested else pl.col("mean").log10()
     rank = strength(tested).rank("ordinal", descending=True).over("panel")
-    table = panelled(effect, genes, *["label", "condition"][: len(effect.conditions) - 1])
+    table = _panelled(effect, genes, *["label", "condition"][: len(effect.conditions) - 1])
     table = table.with_columns(height=height, change=_direction(), rank=rank)
     return table.sort("rank", maintain_order=True)
 
@@ -276,7 +276,7 @@ def _direction() -> pl.Expr:
     return pl.when(pl.col("q") < LEVEL).then(word).otherwise(pl.lit(""))
 
 
-def panelled(effect: "Effect", table: pl.DataFrame, *keys: str) -> pl.DataFrame:
+def _panelled(effect: "Effect", table: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """With the column `panel`, which names these keys and the time point."""
     if effect.time is not None:
         table, keys = phrased(table, effect.time), (*keys, "time")

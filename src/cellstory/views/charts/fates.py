@@ -10,6 +10,7 @@ import polars as pl
 from cellstory._utils.errors import InputError
 from cellstory._utils.text import counted
 from cellstory.data.columns import text_of
+from cellstory.data.markers import unit
 from cellstory.views.charts.figure import FAINT, INK, SLATE, Figure, figure
 from cellstory.views.charts.parts import at, bare, base, coloured, phrased, phrases, records
 
@@ -120,9 +121,9 @@ def drivers(tree: "Tree", lineage: str, time: Any = None, n: int = 12) -> Figure
         .otherwise(pl.lit(SLATE)),
         filled=(pl.col("q") <= _LEVEL).cast(pl.Float64),
     )
-    unit = "difference" if tree.source.state == "scaled" else "log2 ratio"
+    measure = "difference" if tree.source.state == "scaled" else "log2 ratio"
     genes = base(shown).encode(
-        alt.X("log2_ratio:Q", title=f"{unit}: cells that lean to {lineage} against the rest"),
+        alt.X("log2_ratio:Q", title=f"{measure}: cells that lean to {lineage} against the rest"),
         alt.Y("gene:N", sort=None, title=None, axis=bare()),
         alt.Stroke("colour:N", scale=None),
     )
@@ -206,8 +207,7 @@ def trends(tree: "Tree", genes: str | Iterable[str]) -> Figure:
     chart = panels.facet(
         alt.Facet("gene:N", sort=names, title=None), data=records(data), columns=720 // width
     ).resolve_scale(x="independent", y="independent")
-    unit = "scaled values" if scaled else "log(1 + counts per 10,000)"
-    return figure(chart, "Genes along the lineages", f"Means of {unit}, with 95% bands.")
+    return figure(chart, "Genes along the lineages", f"Mean {unit(tree.source)}, with 95% bands.")
 
 
 def _columns(values: np.ndarray, most: int) -> np.ndarray:

@@ -82,12 +82,7 @@ def outlier_heatmap(story: "Story", time: Any = None, n: int = 40) -> Figure:
     tops = {name: -(len(bars) - place) * (_ROW + 2) - 2 for place, name in enumerate(bars)}
     heads = pl.DataFrame({"text": list(tops), "y": list(tops.values())})
     borders = cells.filter(pl.col("lineage") != pl.col("lineage").shift()).select("x")
-    label: dict[str, Any] = {
-        "align": "right",
-        "x": -5,
-        "dy": _ROW / 2,
-        "fontSize": 10,
-    }
+    label: dict[str, Any] = {"align": "right", "x": -5, "dy": _ROW / 2, "fontSize": 10}
     chart = alt.layer(
         base(tiles)
         .mark_rect()
