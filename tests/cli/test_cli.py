@@ -136,6 +136,7 @@ def test_k_reaches_the_notebook(run, inputs, monkeypatch, k, value):
         ("predict blood.h5ad --model blood.cellstory --out calls.xlsx", "end in .csv or .h5ad"),
         ("predict blood.h5ad --model blood.cellstory --layer spliced", "spliced"),
         ("predict blood.h5ad --model blood.cellstory --report r.html --truth type", "no column"),
+        ("predict blood.h5ad --model cut.h5ad --report r.html", "cut.h5ad"),
         ("run absent", "no notebook 'absent'"),
         ("run reports -p sed=1", "parameter 'sed'"),
     ],

@@ -49,9 +49,9 @@ def train(
         "seed": seed,
     }
     if refine:
-        model = _model(refine).refine(cells, **common)
+        model = options.model(refine).refine(cells, **common)
     elif expand:
-        model = _model(expand).expand(cells, **common)
+        model = options.model(expand).expand(cells, **common)
     else:
         model = cs.train(cells, recipe=recipe, **common)
     model.save(out)
@@ -127,10 +127,8 @@ def predict(
     pages = [report, *options.beside(report)] if report else []
     options.check_paths([*files, metadata, file, *lists.files(mapping, add_genes)], [out, *pages])
     tissues, kept = options.items(tissue), options.items(columns) or []
-    options.check_columns(files, metadata, [name for name in (truth, sample, *kept) if name])
-    compared = conditions.parameters(files, metadata, condition, control, batch)
+    compared = conditions.parameters(condition, control, batch)
 
-    own = file and _model(file)  # a wrong file is refused before the cells are read
     data, as_table = options.source(files), out.suffix.lower() == ".csv"
     calling: dict[str, Any] = {"sample": sample, "adapt": adapt, "threshold": threshold}
     calling |= {"layer": layer, "values": values}
@@ -147,18 +145,12 @@ def predict(
                 cells = cs.read(data, metadata, genes=genes, backed=True)
                 _write(cs.load(saved), cells, files, out)
     else:
+        own = file and options.model(file)  # a wrong file is refused before the cells are read
         cells = cs.read(data, metadata, genes=genes, backed=True)
         calls = (own or cs.pretrained(species or cells, tissues)).predict(cells, **calling)
         _write(calls, cells, files, out)
         typer.echo(calls.narrative)
     typer.echo(f"Wrote {out}.")
-
-
-def _model(path: Path) -> Any:
-    """Not `cellstory.load`, which also opens results."""
-    from cellstory.classifier.model import load
-
-    return load(path)
 
 
 def _write(calls: Any, cells: Any, files: list[Path], out: Path) -> None:

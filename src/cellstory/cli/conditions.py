@@ -1,6 +1,5 @@
 """The options by which both reports compare conditions."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,17 +24,11 @@ Batch = Annotated[
 
 
 def parameters(
-    files: list[Path],
-    metadata: Path | None,
-    condition: str | None,
-    control: str | None,
-    batch: list[str] | None,
+    condition: str | None, control: str | None, batch: list[str] | None
 ) -> dict[str, Any]:
-    """A report's parameters for these options, checked before any work is done."""
+    """A report's parameters for these options."""
     if condition is None:
         if control is not None or batch:
             raise InputError("--control and --batch go with --condition, the column to compare.")
         return {}
-    batches = options.items(batch) or []
-    options.check_columns(files, metadata, [condition, *batches])
-    return {"condition": condition, "control": control, "batch": batches}
+    return {"condition": condition, "control": control, "batch": options.items(batch) or []}

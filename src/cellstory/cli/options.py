@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-import cellstory as cs
 from cellstory._utils.errors import InputError
 from cellstory._utils.files import refuse_overwrite
 
@@ -64,6 +63,13 @@ def source(files: list[Path], times: list[str] | None = None) -> Any:
     return dict(zip(map(str, files), times, strict=True))
 
 
+def model(path: Path) -> Any:
+    """A model file. Not `cellstory.load`, which also opens results."""
+    from cellstory.classifier.model import load
+
+    return load(path)
+
+
 def beside(page: Path) -> tuple[Path, Path]:
     """The executed notebook and the per-cell table of a report."""
     return page.parent / f"{page.stem}.ipynb", page.parent / f"{page.stem}_cells.csv"
@@ -73,16 +79,6 @@ def require_ending(path: Path, option: str, *endings: str) -> None:
     """Refuse an output whose name promises another kind of file."""
     if path.suffix.lower() not in endings:
         raise InputError(f"{option} must end in {' or '.join(endings)}, but is {path}.")
-
-
-def check_columns(files: list[Path], metadata: Path | None, names: list[str]) -> None:
-    """Refuse columns that a report would miss only after its work, if no matrix need be read."""
-    if names and len(files) == 1 and files[0].suffix in (".h5ad", ".zarr"):
-        from cellstory.data.columns import column
-
-        obs = cs.read(files[0], metadata, backed=True).obs
-        for name in names:
-            column(obs, name)
 
 
 def check_paths(inputs: Iterable[Path | None], outputs: Iterable[Path]) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+import cellstory as cs
 from cellstory._utils.errors import InputError
 from cellstory.cli import conditions, lists, options
 from cellstory.report.recognition import refuse_foreign_page
@@ -143,10 +144,9 @@ def report(
         "recipe": recipe,
         "seed": seed,
     }
-    parameters |= conditions.parameters(files, metadata, condition, control, batch)
+    parameters |= conditions.parameters(condition, control, batch)
     if k is not None:
         parameters["k"] = _clusters(k)
-    options.check_columns(files, metadata, parameters["audit"] + parameters["columns"])
     typer.echo(publish("reports/time_course", out, parameters))
 
 
@@ -188,6 +188,7 @@ def publish(
     with started(_IMPORTS) as kernel:
         from cellstory.report import write
 
+        _check(parameters)
         written = write(
             name,
             page,
@@ -198,6 +199,22 @@ def publish(
             kernel=kernel,
         )
     return f"{written.conclusion}\n\nWrote {page}, with {written.notebook} and {table}.\n"
+
+
+def _check(parameters: dict[str, Any]) -> None:
+    """Refuse a model or columns that a report would miss only after its work."""
+    if isinstance(model := parameters.get("model"), Path):
+        options.model(model)
+    names = [name for key in ("truth", "condition") if (name := parameters.get(key))]
+    names += [name for key in ("batch", "audit", "columns") for name in parameters.get(key, ())]
+    data = parameters.get("data")
+    # The columns of other files cannot be read without their matrix.
+    if names and isinstance(data, str) and data.endswith((".h5ad", ".zarr")):
+        from cellstory.data.columns import column
+
+        obs = cs.read(data, parameters["metadata"], backed=True).obs
+        for name in names:
+            column(obs, name)
 
 
 def _number(text: str | None) -> float | str | None:
