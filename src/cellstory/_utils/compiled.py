@@ -16,3 +16,7 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return njit(**options)(function)
 
     return decorate
+
+
+# For arithmetic on cells: sums may be reordered, which lets the processor take many at once.
+vectorised = compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")

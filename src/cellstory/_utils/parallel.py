@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from cellstory._utils.progress import progress
@@ -32,16 +33,25 @@ def one_blas_thread() -> Iterator[None]:
     The setting is the process's. Calls on two threads that each restored what they had found
     would leave it at one.
     """
-    from threadpoolctl import threadpool_limits
-
     with _blas_lock:
-        _blas_limits.append(None if _blas_limits else threadpool_limits(1, user_api="blas"))
+        first = (
+            None if _blas_limits else _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+        )
+        _blas_limits.append(first)
     try:
         yield
     finally:
         with _blas_lock:
             if (first := _blas_limits.pop()) is not None:
                 first.restore_original_limits()
+
+
+@lru_cache(maxsize=1)
+def _libraries(modules: int) -> Any:
+    """Finding them takes milliseconds, and there is no new one until there are more modules."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def active_client() -> Any:
@@ -60,11 +70,18 @@ def run(
     *,
     shared: Sequence[Any] = (),
     what: str = "Working",
+    threaded: bool = True,
 ) -> list[Result]:
-    """`function(item, *shared)` for every item, in order, on the active client if there is one."""
-    if active_client() is None:
+    """`function(item, *shared)` for every item, in order, on the active client if there is one.
+
+    Work that consists of brief numpy calls should not be `threaded`: its threads would spend
+    longer handing the interpreter's lock to each other than they save.
+    """
+    if active_client() is not None:
+        return on_cluster(function, [_node(item) for item in items], shared=shared, what=what)
+    if threaded:
         return on_threads(function, items, shared=shared, what=what)
-    return on_cluster(function, [_node(item) for item in items], shared=shared, what=what)
+    return [function(item, *shared) for item in progress(list(items), what=what)]
 
 
 def on_threads(

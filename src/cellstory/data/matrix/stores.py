@@ -110,10 +110,10 @@ class Store:
         if self.is_dask:
             return as_block(matrix[rows].compute())
         if sparse.issparse(matrix):
-            return as_block(_shared_rows(matrix, rows))
+            return as_block(shared_rows(matrix, rows))
         if not isinstance(matrix, np.ndarray):  # on disk
             if self._stored() <= BLOCK_VALUES:
-                return _shared_rows(self._whole, rows)
+                return shared_rows(self._whole, rows)
             # One run of a file is read far faster than most of its rows one by one.
             if isinstance(rows, np.ndarray) and rows[-1] - rows[0] < 4 * len(rows):
                 return self._read(slice(rows[0], rows[-1] + 1))[rows - rows[0]]
@@ -146,11 +146,11 @@ def as_block(values: Any) -> sparse.csr_array:
     """Dense or sparse values as float32 CSR with no explicit zeros. The input is never changed."""
     if not sparse.issparse(values):
         dense = np.asarray(values, dtype=np.float32)
-        present = dense != 0
-        starts = np.concatenate([[0], np.cumsum(present.sum(axis=1))])
-        kind = sparse.get_index_dtype(maxval=max(starts[-1], dense.shape[1]))
-        indices = np.broadcast_to(np.arange(dense.shape[1], dtype=kind), dense.shape)[present]
-        return sparse.csr_array((dense[present], indices, starts.astype(kind)), shape=dense.shape)
+        present = np.flatnonzero(dense != 0)
+        kind = sparse.get_index_dtype(maxval=max(len(present), dense.shape[1]))
+        starts = present.searchsorted(np.arange(len(dense) + 1) * dense.shape[1])
+        indices = np.tile(np.arange(dense.shape[1], dtype=kind), len(dense)).take(present)
+        return around(dense.take(present), indices, starts, dense.shape[1])
     rows = signed(intact(values)).tocsr()
     data = rows.data[: rows.nnz].astype(np.float32, copy=False)
     block = around(data, rows.indices[: rows.nnz], rows.indptr, rows.shape[1])
@@ -216,7 +216,7 @@ def around(
     return block
 
 
-def _shared_rows(matrix: Any, rows: Rows) -> sparse.csr_array:
+def shared_rows(matrix: Any, rows: Rows) -> sparse.csr_array:
     """CSR rows; a slice of them without the scan and the copy that scipy's indexing makes."""
     if not isinstance(rows, slice):
         return around(matrix.data, matrix.indices, matrix.indptr, matrix.shape[1])[rows]

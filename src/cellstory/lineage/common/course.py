@@ -20,7 +20,8 @@ from cellstory.lineage.common.clustering.separation import Cells
 from cellstory.lineage.common.covariates import (
     LIBRARY,
     PASSED_OVER,
-    hold_populations,
+    TAKEN,
+    are_populations,
     sample_column,
     set_aside,
 )
@@ -33,6 +34,7 @@ _PAPER_GENES = 500
 _PAPER_TOTAL = 1e4
 _DEFAULT_GENES = 2000  # kept for fates, the audit and `assign`; the axes use the best of them
 _FEATURE_GENES = 500
+_HELD_VALUES = 200_000_000  # 1.6 GB; a course with more keeps fewer genes, but those of the axes
 _FEATURE_AXES = 50
 _FEATURE_CELLS = 12_000
 _JUDGED_CELLS = 500  # of each time point, to tell replicates from sorted populations
@@ -75,6 +77,11 @@ class TimeCourse:
             return self.samples
         numbers = range(1, len(self.samples.names) + 1)
         return Groups(tuple(f"sample {number}" for number in numbers), self.samples.codes)
+
+    @property
+    def about_sample(self) -> list[str]:
+        """The note on a column of samples that the user did not name, which a narrative repeats."""
+        return [note for note in self.notes if TAKEN in note or PASSED_OVER in note]
 
     @cached_property
     def features(self) -> np.ndarray:
@@ -170,7 +177,7 @@ def prepare(
         pooled = tuple(replace(part, samples=np.zeros_like(part.samples)) for part in profiles)
         first = _placed(tuple(part.take(slice(_JUDGED_CELLS)) for part in pooled))
         own = [part.samples[:_JUDGED_CELLS] for part in profiles]
-        if hold_populations([part.points for part in first], own):
+        if are_populations([part.points for part in first], own):
             about_sample = [
                 f"The column {sample!r} {PASSED_OVER}, since its samples differ as sorted or "
                 f"dissected populations do. If they are replicates, give sample={sample!r}."
@@ -274,6 +281,9 @@ def _choose_genes(
         scores = (each - np.array(typical)[:, None]).max(axis=0)
     count = _PAPER_GENES if recipe == "paper" else _DEFAULT_GENES
     chosen = np.flatnonzero(~aside) if narrow else top(scores, count)
+    if not narrow:
+        fitting = np.count_nonzero(pooled[1, chosen].cumsum() <= _HELD_VALUES)
+        chosen = chosen[: max(fitting, _FEATURE_GENES)]
     if not chosen.size:
         raise InputError(
             "No gene varies among three or more cells of a time point, so there is nothing to "

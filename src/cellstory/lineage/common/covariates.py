@@ -9,29 +9,11 @@ import pandas as pd
 from cellstory._utils.errors import InputError, preview
 from cellstory._utils.text import counted, listing
 from cellstory.data.columns import grouped, one_or_many
+from cellstory.data.genes.cycle import of_cell_cycle
 from cellstory.data.genes.identity import Genes
 from cellstory.data.time import TimePoints
 from cellstory.lineage.common.clustering.partitions import group_means
 
-# Genes of DNA replication and mitosis, with the older symbols of some. They include the S and G2/M
-# lists that scanpy and Seurat score (Tirosh et al. 2016), less a few that also mark cell types.
-_CYCLE = """
-ANLN ANP32E ARHGAP11A ARL6IP1 ASF1B ASPM ATAD2 AURKA AURKB BIRC5 BLM BRIP1 BUB1 BUB1B BUB3 CASC5
-CASP8AP2 CBX5 CCNA2 CCNB1 CCNB2 CCNE1 CCNE2 CCNF CDC20 CDC25B CDC25C CDC45 CDC6 CDCA2 CDCA3 CDCA5
-CDCA7 CDCA8 CDK1 CDKN3 CDT1 CENPA CENPE CENPF CENPH CENPK CENPM CENPN CENPU CENPW CEP55 CHAF1A
-CHAF1B CHEK1 CIT CKAP2 CKAP2L CKAP5 CKS1B CKS2 CLSPN DBF4 DEPDC1 DEPDC1B DHFR DLGAP5 DSCC1 DTL DUT
-E2F1 E2F7 E2F8 ECT2 ESCO2 ESPL1 EXO1 FAM64A FBXO5 FEN1 FOXM1 G2E3 GAS2L3 GINS1 GINS2 GMNN GTSE1
-H2AFV H2AFX H2AFZ H2AX H2AZ1 H2AZ2 HELLS HJURP HMGB2 HMGB3 HMGN2 HMMR HN1 INCENP JPT1 KIAA0101 KIF11
-KIF14 KIF15 KIF18A KIF18B KIF20A KIF20B KIF22 KIF23 KIF2C KIF4A KIFC1 KNL1 KNSTRN KPNA2 LIG1 LMNB1
-MAD2L1 MCM10 MCM2 MCM3 MCM4 MCM5 MCM6 MCM7 MELK MIS18BP1 MKI67 MLF1IP MSH2 MXD3 MYBL2 NASP NCAPD2
-NCAPG NCAPG2 NCAPH NDC80 NEK2 NUF2 NUSAP1 ORC6 PBK PCLAF PCNA PIF1 PIMREG PKMYT1 PLK1 PLK4 POLA1
-POLD3 PRC1 PRIM1 PRR11 PSRC1 PTTG1 RACGAP1 RAD21 RAD51 RAD51AP1 RANGAP1 RFC2 RFC3 RFC4 RPA2 RPA3
-RRM1 RRM2 SGO1 SGO2 SGOL1 SGOL2 SHCBP1 SKA1 SKA3 SLBP SMC2 SMC4 SPAG5 SPC24 SPC25 STMN1 TACC3 TIPIN
-TK1 TMPO TOP2A TPX2 TROAP TTK TUBA1B TUBB4B TYMS UBE2C UBE2S UBE2T UBR7 UHRF1 UNG USP1 WDR76 ZWINT
-2810417H13Rik
-""".split()  # noqa: SIM905
-# The histones that are made in S phase, under their old and new symbols.
-_HISTONE = re.compile(r"hist[1-4]h\d.*|h(2a|2b|3|4)c\d+|h1[-f][1-5]", re.IGNORECASE)
 _SEX = """
 XIST TSIX RPS4Y1 RPS4Y2 DDX3Y EIF1AY EIF2S3Y KDM5D UTY USP9Y ZFY ZFY1 ZFY2 NLGN4Y PRKY TMSB4Y TXLNGY
 TTTY14 TTTY15 TBL1Y PCDH11Y UBA1Y CYORF15A CYORF15B JARID1D
@@ -75,11 +57,8 @@ def set_aside(
         notes += [f"The data has no gene {preview(absent)} to ignore."] if absent else []
     if not conditions:
         return aside, notes
-    histones = np.array(
-        [name[:1] in "Hh" and bool(_HISTONE.fullmatch(name)) for name in genes.names]
-    )
     kinds = {
-        "of the cell cycle": _mask(genes, genes.find(_CYCLE)) | histones,
+        "of the cell cycle": of_cell_cycle(genes),
         "of sex": _mask(genes, genes.find(_SEX)),
         "of the mitochondrial genome": genes.mitochondrial,
     }
@@ -126,7 +105,7 @@ def sample_column(
     ]
 
 
-def hold_populations(points: Sequence[np.ndarray], samples: Sequence[np.ndarray]) -> bool:
+def are_populations(points: Sequence[np.ndarray], samples: Sequence[np.ndarray]) -> bool:
     """Whether samples differ as sorted or dissected populations do, and embryos do not.
 
     Each time point gives its cells' `points`, on axes fitted without regard to samples, and their

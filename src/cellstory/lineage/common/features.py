@@ -13,11 +13,16 @@ import numpy as np
 from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
+from cellstory._utils import parallel
 from cellstory.data.gene_sums import add_gene_sums
+from cellstory.data.matrix.sparse_columns import taken
+from cellstory.data.matrix.stores import shared_rows
 from cellstory.data.pca import principal_axes
+from cellstory.lineage.common.clustering.partitions import centred
 
 _FEWEST_DETECTIONS = 3
 _TREND_GENES = 25
+_BLOCK_CELLS = 1024  # that are dense at once
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,8 @@ class CellBlock:
 
     def take(self, cells: np.ndarray | slice) -> "CellBlock":
         """These cells, in this order."""
-        return CellBlock(*(part[cells] for part in vars(self).values()))
+        values = shared_rows(self.values, cells)
+        return CellBlock(values, self.depth[cells], self.samples[cells], self.points[cells])
 
 
 def gene_sums(values: sparse.csr_array) -> np.ndarray:
@@ -109,7 +115,7 @@ def corrected_pca(
 
     residuals, corrections, freedom = [], [], 0
     for part, own in zip(fitted, sums, strict=True):
-        block = part.values[:, chosen].toarray()
+        block = taken(part.values, chosen).toarray()
         block /= scale
         centre = part.depth.mean(axis=0)
         depth = (part.depth - centre).astype(np.float32)
@@ -117,25 +123,35 @@ def corrected_pca(
         smooth = block @ basis
         slopes = np.linalg.lstsq(depth, smooth - smooth.mean(axis=0), rcond=1e-4)[0] @ basis.T
         block -= depth @ slopes
-        members = _sample_members(part.samples)
-        block -= members @ (members.T @ block / members.sum(axis=0)[:, None])
-        freedom += len(part) - members.shape[1]
-        residuals.append(block)
+        samples = sample_codes(part.samples)
+        freedom += len(part) - samples.max() - 1
+        residuals.append(centred(block, samples))
         corrections.append((centre, slopes))
 
     residual = np.concatenate(residuals)
     squares, directions = principal_axes(residual, axes)
     kept = max(np.count_nonzero(squares > noise_edge(residual, freedom)), fewest_axes)
     directions = directions[:, :kept]
-    weights = np.zeros((parts[0].values.shape[1], directions.shape[1]), np.float32)
-    weights[chosen] = directions / scale[:, None]
-    origin = _moments(sums)[1] @ weights[chosen]
-    return [
-        (part.values @ weights - origin - (part.depth - centre) @ (slopes @ directions)).astype(
-            np.float32
-        )
-        for part, (centre, slopes) in zip(parts, corrections, strict=True)
-    ]
+    weights = (directions / scale[:, None]).astype(np.float32)
+    origin = _moments(sums)[1] @ weights
+
+    def placed(index: int) -> np.ndarray:
+        part, (centre, slopes) = parts[index], corrections[index]
+        points = (centre - part.depth).astype(np.float32) @ (slopes @ directions) - origin
+        for start in range(0, len(part) if kept else 0, _BLOCK_CELLS):
+            own = slice(start, start + _BLOCK_CELLS)
+            points[own] += taken(shared_rows(part.values, own), chosen).toarray() @ weights
+        return points.astype(np.float32, copy=False)
+
+    if max(map(len, parts)) <= _BLOCK_CELLS:
+        return list(map(placed, range(len(parts))))
+    return parallel.on_threads(placed, range(len(parts)), shared=(), what="Placing cells")
+
+
+def sample_codes(samples: np.ndarray) -> np.ndarray:
+    """Samples numbered from 0. Cells that are alone in theirs count as one sample."""
+    _, codes, sizes = np.unique(samples, return_inverse=True, return_counts=True)
+    return np.unique(np.where(sizes[codes] > 1, codes, -1), return_inverse=True)[1]
 
 
 def _moments(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -144,13 +160,6 @@ def _moments(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     within = squares - (sums[:, 2] ** 2 / np.maximum(sums[:, 0], 1)).sum(axis=0)
     mean, variance = total / cells, np.maximum(within, 0) / cells
     return detections, mean.astype(np.float32), variance.astype(np.float32)
-
-
-def _sample_members(samples: np.ndarray) -> np.ndarray:
-    """One-hot (cells, samples). Cells that are alone in their samples count as one sample."""
-    _, codes, sizes = np.unique(samples, return_inverse=True, return_counts=True)
-    codes = np.where(sizes[codes] > 1, codes, -1)
-    return (codes[:, None] == np.unique(codes)).astype(np.float32)
 
 
 def noise_edge(residual: np.ndarray, freedom: int) -> float:

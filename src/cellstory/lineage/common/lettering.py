@@ -1,7 +1,6 @@
 """The same colour and letter for the same cells, in different labellings of one time course."""
 
-from collections.abc import Collection, Iterator, Mapping
-from itertools import cycle
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -30,7 +29,7 @@ def matched_colours(result: LineageResult, model: LineageResult) -> dict[str, st
         own, other = np.unravel_index(shared.argmax(), shared.shape)
         matched[names[own]] = theirs[other]
         shared[own], shared[:, other] = 0, 0
-    spare = _spare(theirs)
+    spare = palette.spare(theirs)
     return {name: matched.get(name) or next(spare) for name in names}
 
 
@@ -44,12 +43,7 @@ def matched_names(shared: np.ndarray, known: Mapping[str, str]) -> dict[str, str
     same = shared > _SAME * larger
     unused = letters(2 * len(known) + len(shared))[len(known) :]
     fresh = zip(
-        (name for name in unused if name not in known), _spare(known.values()), strict=False
+        (name for name in unused if name not in known), palette.spare(known.values()), strict=False
     )
     pairs = list(known.items())
     return dict(pairs[row.argmax()] if row.any() else next(fresh) for row in same)
-
-
-def _spare(taken: Collection[str]) -> Iterator[str]:
-    every = [palette.colour(index) for index in range(palette.SIZE)]
-    return cycle([colour for colour in every if colour not in taken] or every)

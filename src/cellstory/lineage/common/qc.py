@@ -1,22 +1,35 @@
 """The two streamed passes over a time course: one to measure it, one to keep the chosen genes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from cellstory._utils import parallel
+from cellstory._utils.compiled import vectorised
 from cellstory.data.droplets import empty_droplets
-from cellstory.data.expression import Expression, log_normalise
-from cellstory.lineage.common.features import CellBlock, gene_sums
-
-Result = TypeVar("Result")
+from cellstory.data.expression import Expression
+from cellstory.data.gene_sums import add_gene_sums
+from cellstory.data.matrix.sparse_columns import taken
+from cellstory.data.matrix.stores import around
+from cellstory.lineage.common.features import CellBlock
 
 _DEEPEST = 1e5  # beyond this total, the logs of read counts would mostly show amplification noise
-_BATCH = 32  # blocks whose sums over every gene are held at once
+_SUMS_BYTES = 2**28  # of all the sums over genes and time points that are filled at once
+
+
+class Measures(NamedTuple):
+    """Of each cell. The last four leave out the genes that are set aside."""
+
+    depth: np.ndarray
+    genes_detected: np.ndarray
+    mitochondrial: np.ndarray
+    total: np.ndarray
+    detected: np.ndarray
+    mean_log: np.ndarray
+    smallest: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,28 +37,27 @@ class QCMetrics:
     """What the first pass found.
 
     `codes` is each cell's time point, or -1 if it has none, has no counts or is one of the empty
-    `droplets`. `sums` is `gene_sums` of each time point. `measures` is (cells, 7): total, genes
-    detected and mitochondrial total; then, without the genes that are set aside, the total, genes
-    detected, mean log value and smallest value. `floor` is each gene's lowest value where the
-    values are scaled.
+    `droplets`. `sums` is `gene_sums` of each time point. `floor` is each gene's lowest value where
+    the values are scaled.
     """
 
     source: Expression
     codes: np.ndarray
     sums: np.ndarray
-    measures: np.ndarray
+    measures: Measures
     floor: np.ndarray | None
     droplets: int
 
     @property
     def typical_depth(self) -> float:
         """The median cell's counts. Its smallest value is one count, whatever the units are now."""
-        total, _, _, smallest = self.measures[self.codes >= 0, 3:].T
-        return min(float(f"{np.median(total / smallest):.2g}"), _DEEPEST)
+        used = self.codes >= 0
+        counts = self.measures.total[used] / self.measures.smallest[used]
+        return min(float(f"{np.median(counts):.2g}"), _DEEPEST)
 
     def technical(self) -> pl.DataFrame:
         """depth, genes_detected and mitochondrial_share of each cell."""
-        total, detected, mitochondrial = self.measures[:, :3].T
+        total, detected, mitochondrial = self.measures[:3]
         unknown = np.full(len(total), np.nan)
         linear = self.floor is None
         share = mitochondrial / np.where(total > 0, total, np.nan)
@@ -63,33 +75,39 @@ class QCMetrics:
     ) -> tuple[tuple[np.ndarray, ...], tuple[CellBlock, ...]]:
         """The rows and profiles of each time point, with cells scaled to `total` if it is given."""
         weights = np.random.default_rng(seed).integers(2**63, size=len(genes), dtype=np.uint64)
+        measures = self.measures
+        hashes, spreads = np.zeros(len(self.codes), np.uint64), np.zeros(len(self.codes))
 
-        def select(rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-            block = _read(self.source, rows, self.floor)[:, genes]
-            block.eliminate_zeros()
+        def select(rows: np.ndarray) -> dict[int, sparse.csr_array]:
+            block = taken(_read(self.source, rows, self.floor), genes)
             if total is not None:
-                factors = (total / self.measures[rows, 3]).astype(np.float32)
+                factors = (total / measures.total[rows]).astype(np.float32)
                 block.data *= np.repeat(factors, np.diff(block.indptr))
             if self.floor is None:
                 np.log1p(block.data, out=block.data)
-            return block, _by_cell(np.add, weights[block.indices], block)
+            hashes[rows] = _by_cell(weights.take(block.indices), block)
+            spreads[rows] = block @ (weights / 2.0**63).astype(np.float32)
+            own = self.codes[rows]
+            present = np.flatnonzero(np.bincount(own)).tolist()
+            return {time: block if len(present) == 1 else block[own == time] for time in present}
 
+        pieces = self.source.pieces(np.flatnonzero(self.codes >= 0))
+        blocks = parallel.on_threads(select, pieces, shared=(), what="Selecting genes")
         every_rows, every_profiles = [], []
-        for index in range(len(self.sums)):
-            pieces = self.source.pieces(np.flatnonzero(self.codes == index))
-            blocks, hashes = zip(*_each(select, pieces, "Selecting genes"), strict=True)
-            rows, values = np.concatenate(pieces), sparse.vstack(blocks, format="csr")
+        for time in range(len(self.sums)):
+            # Each block is let go at once, so that only one time point is ever held twice.
+            values = sparse.vstack([own.pop(time) for own in blocks if time in own], format="csr")
+            rows = np.flatnonzero(self.codes == time)
             # Cells that detect the same genes are told apart by their values, then shuffled.
-            spread = values @ (weights / 2.0**63)
-            order = np.lexsort((spread.astype(np.float32), np.concatenate(hashes)))
-            order = order[np.random.default_rng([seed, index]).permutation(len(order))]
-            rows = rows[order]
-            detected = np.log(np.maximum(self.measures[rows, 4], 1))
+            order = np.lexsort((spreads[rows], hashes[rows]))
+            order = order[np.random.default_rng([seed, time]).permutation(len(order))]
+            rows, values = rows[order], values[order]
+            detected = np.log(np.maximum(measures.detected[rows], 1))
             detected -= detected.mean()
-            depth = np.column_stack([detected, detected**2, self.measures[rows, 5]])
+            depth = np.column_stack([detected, detected**2, measures.mean_log[rows]])
             every_rows.append(rows)
             no_axes = np.zeros((len(rows), 0), np.float32)
-            every_profiles.append(CellBlock(values[order], depth, samples[rows], no_axes))
+            every_profiles.append(CellBlock(values, depth, samples[rows], no_axes))
         return tuple(every_rows), tuple(every_profiles)
 
 
@@ -102,72 +120,95 @@ def qc_metrics(source: Expression, codes: np.ndarray, times: int, aside: np.ndar
     floor = None
     if source.state == "scaled":
         # Measured from its lowest value, a scaled gene again shows where it was not detected.
-        timed = source.pieces(np.flatnonzero(codes >= 0))
-        lowest = _each(lambda rows: source.read(rows).toarray().min(axis=0), timed, "Reading")
+        lowest = parallel.on_threads(
+            lambda rows: source.read(rows).toarray().min(axis=0),
+            source.pieces(np.flatnonzero(codes >= 0)),
+            shared=(),
+            what="Reading",
+        )
         floor = np.min(lowest, axis=0)
-    mitochondrial = source.genes.mitochondrial.astype(np.float32)
-
-    def measure(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        block = _read(source, rows, floor)
-        whole = (*_totals(block), block @ mitochondrial)
-        if aside.any():
-            kept = np.where(aside[block.indices], 0, block.data)
-            block = sparse.csr_array((kept, block.indices, block.indptr), block.shape)
-        total, detected = _totals(block) if aside.any() else whole[:2]
-        logs = log_normalise(block) if floor is None else block
-        mean = _by_cell(np.add, logs.data.astype(np.float64), block) / block.shape[1]
-        smallest = _by_cell(np.minimum, np.where(block.data > 0, block.data, np.inf), block)
-        sums = gene_sums(logs)
-        if floor is None:
-            sums[0] = np.count_nonzero(total)
-        return np.column_stack([*whole, total, detected, mean, smallest]), sums
-
-    def measure_all(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros((times, 4, source.shape[1]))
-        measures = np.full((source.shape[0], 7), np.nan)
-        pieces = [
-            rows for time in range(times) for rows in source.pieces(np.flatnonzero(codes == time))
-        ]
-        for start in range(0, len(pieces), _BATCH):
-            batch = pieces[start : start + _BATCH]
-            for rows, (own, summed) in zip(batch, _each(measure, batch, "Measuring"), strict=True):
-                measures[rows] = own
-                sums[codes[rows[0]]] += summed
-        return sums, measures
-
-    sums, measures = measure_all(codes)
-    droplets = empty_droplets(measures[:, 0], source)
+    sums, measures = _measured(source, codes, times, aside, floor)
+    droplets = empty_droplets(measures.depth, source)
     if droplets.any():
         codes = np.where(droplets, -1, codes)
-        sums, measures = measure_all(codes)
-    usable = codes if floor is not None else np.where(measures[:, 3] > 0, codes, -1)
-    return QCMetrics(source, usable, sums, measures, floor, int(droplets.sum()))
+        sums, measures = _measured(source, codes, times, aside, floor)
+    usable = codes if floor is not None else np.where(measures.total > 0, codes, -1)
+    cells = np.bincount(usable[usable >= 0], minlength=times)
+    sums[..., 1] = sums[..., 0]
+    sums[..., 0] = cells[:, None]
+    return QCMetrics(source, usable, sums.transpose(0, 2, 1), measures, floor, int(droplets.sum()))
 
 
-def _totals(block: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's total, and its number of genes."""
-    return (
-        _by_cell(np.add, block.data.astype(np.float64), block),
-        _by_cell(np.add, block.data > 0, block),
+def _measured(
+    source: Expression, codes: np.ndarray, times: int, aside: np.ndarray, floor: np.ndarray | None
+) -> tuple[np.ndarray, Measures]:
+    """`add_gene_sums` of each time point's log values, and the measures of its cells."""
+    weights = np.column_stack([source.genes.mitochondrial, ~aside]).astype(np.float32)
+    measures = np.full((len(Measures._fields), len(codes)), np.nan)
+
+    def measure(pieces: list[np.ndarray]) -> np.ndarray:
+        sums = np.zeros((times, source.shape[1], 4))
+        for rows in pieces:
+            block = _read(source, rows, floor)
+            own, values = np.zeros((len(measures), len(rows))), np.empty_like(block.data)
+            _measure(block.indptr, block.indices, block.data, weights, floor is None, own, values)
+            logs = np.log1p(values, out=values) if floor is None else values
+            own[5] = _by_cell(logs, block) / block.shape[1]
+            measures[:, rows] = own
+            add_gene_sums(
+                sums, around(logs, block.indices, block.indptr, block.shape[1]), codes[rows]
+            )
+        return sums
+
+    pieces = source.pieces(np.flatnonzero(codes >= 0))
+    # Their number does not depend on the machine, so neither does the order of adding.
+    count = max(min(len(pieces), 32, _SUMS_BYTES // (32 * times * source.shape[1])), 1)
+    batches = [pieces[start::count] for start in range(count)]
+    return sum(parallel.on_threads(measure, batches, shared=(), what="Measuring")), Measures(
+        *measures
     )
 
 
-def _each(
-    function: Callable[[np.ndarray], Result], pieces: list[np.ndarray], what: str
-) -> list[Result]:
-    return parallel.on_threads(function, pieces, shared=(), what=what)
+@vectorised
+def _measure(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    normalise: bool,
+    measures: np.ndarray,
+    counted: np.ndarray,
+) -> None:
+    """Fills a block's `measures` but the mean log, and its values that are `counted`, per 10,000.
+
+    `weights` (genes, 2) are 1 for a mitochondrial gene, and for one that is not set aside.
+    """
+    for cell in range(len(starts) - 1):
+        own = range(np.uint64(starts[cell]), np.uint64(starts[cell + 1]))
+        depth = mitochondrial = total = 0.0
+        genes, detected, smallest = 0, 0, np.float32(np.inf)
+        for at in own:
+            gene, value = np.uint32(columns[at]), values[at]
+            counted[at] = kept = value * weights[gene, 1]
+            depth, genes = depth + value, genes + (value > 0)
+            mitochondrial += value * weights[gene, 0]
+            total, detected = total + kept, detected + (kept > 0)
+            smallest = kept if 0 < kept < smallest else smallest
+        factor = np.float32(1e4 / total if normalise and total else 1)
+        for at in own:
+            counted[at] *= factor
+        measures[0, cell], measures[1, cell], measures[2, cell] = depth, genes, mitochondrial
+        measures[3, cell], measures[4, cell], measures[6, cell] = total, detected, smallest
 
 
 def _read(source: Expression, rows: np.ndarray, floor: np.ndarray | None) -> sparse.csr_array:
-    whole = rows[-1] - rows[0] + 1 == len(rows)
-    block = source.read(slice(int(rows[0]), int(rows[-1]) + 1) if whole else rows)
+    block = source.read(rows)
     return block if floor is None else sparse.csr_array(block.toarray() - floor)
 
 
-def _by_cell(operation: np.ufunc, data: np.ndarray, block: sparse.csr_array) -> np.ndarray:
-    """`operation` over each cell's part of `data`, which lies as `block.data`; 0 for none."""
+def _by_cell(data: np.ndarray, block: sparse.csr_array) -> np.ndarray:
+    """The sum of each cell's part of `data`, which lies as `block.data`."""
     filled = np.flatnonzero(np.diff(block.indptr))
-    reduced = operation.reduceat(data, block.indptr[filled])
-    results = np.zeros(block.shape[0], reduced.dtype)
-    results[filled] = reduced
-    return results
+    sums = np.zeros(block.shape[0], data.dtype)
+    sums[filled] = np.add.reduceat(data, block.indptr[filled])
+    return sums

@@ -14,7 +14,7 @@ from cellstory.data.pca import principal_axes
 from cellstory.lineage.common.clustering.consensus import ranks_within
 from cellstory.lineage.common.clustering.partitions import group_means
 from cellstory.lineage.common.clustering.separation import FEWEST_CELLS, Cells
-from cellstory.lineage.common.clustering.states import classify, further_look
+from cellstory.lineage.common.clustering.states import classify, clean_parts, own_axes
 from cellstory.lineage.common.course import TimeCourse
 from cellstory.lineage.common.features import CellBlock, corrected_pca
 
@@ -62,7 +62,9 @@ def _examined(
     blocks = [profiles[time].take(positions[cells.times == time]) for time in times]
     own = corrected_pca(blocks, genes=_GENES, axes=_AXES, cells=_FITTED_CELLS // len(times))
     points = np.concatenate(own)[np.argsort(np.argsort(cells.times, kind="stable"))]
-    parts = further_look(replace(cells, points=points), seed, resolution)
+    if not points.size:
+        return np.zeros(len(cells), np.intp), points
+    parts = clean_parts(own_axes(replace(cells, points=points)), seed, resolution)
     if not parts.any():
         return parts, points
     means = group_means(points, parts, parts.max() + 1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cellstory._utils.errors import InputError, checked_seed, preview
+from cellstory._utils.parallel import one_blas_thread
 from cellstory.data.columns import one_or_many
 from cellstory.data.expression import Values
 from cellstory.data.time import TimePoints
@@ -31,6 +32,7 @@ _PAPER_SCALE = 0.27
 _BANDWIDTH_CELLS = 1000
 
 
+@one_blas_thread()
 def discover(
     cells: Any,
     time: str,

@@ -12,7 +12,7 @@ import polars as pl
 from cellstory._utils.errors import InputError, preview
 from cellstory._utils.text import counted, letters
 from cellstory.data import palette
-from cellstory.data.columns import named_codes
+from cellstory.data.columns import codes_of, named_codes
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import labels_of
 from cellstory.data.markers import markers, moments
@@ -146,10 +146,10 @@ class Story(LineageResult):
     def narrative(self) -> str:
         """The summary, the caveats and the findings of the audit."""
         if self.k == 1:
-            return " ".join(
-                [self.caveats, *about_sizes(self._counts[:, 0].tolist(), self.course.time)]
-            )
-        return " ".join(filter(None, [self.summary, self.caveats, self.audit.narrative]))
+            told = [self.caveats, *about_sizes(self._counts[:, 0].tolist(), self.course.time)]
+        else:
+            told = [self.summary, self.caveats, self.audit.narrative]
+        return " ".join(filter(None, [*told, *self.course.about_sample]))
 
     @cached_property
     def audit(self) -> Audit:
@@ -553,9 +553,7 @@ class Discovery(Result):
         lineage, colours = dict(tree.states["state", "lineage"].iter_rows()), tree.colours
         known = {name: colours[state] for state, name in lineage.items()}
         lineages = labels_of(tree, self.source.obs).replace(lineage)
-        theirs = (
-            lineages.cast(pl.Enum(list(known))).to_physical().cast(int).fill_null(-1).to_numpy()
-        )
+        theirs = codes_of(lineages, known)
         hues = {palette.colour(index): index for index in range(palette.SIZE)}
         lettering = {}
         for index, k in self.search.classes:

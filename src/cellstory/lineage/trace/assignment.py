@@ -33,7 +33,9 @@ _KNOWN_CELLS = 6000
 _BLOCK_CELLS = 4000
 _NEIGHBOURS = 10
 _AXES = 15
-_MARGIN = 2  # times the misfit of the tree's own worst cells
+_MARGIN = 2  # times the misfit of a state's own worst cells
+_WORST = 0.97
+_PRIOR_CELLS = 1 / (1 - _WORST)  # so many hold one of them
 
 
 @dataclass(frozen=True)
@@ -73,14 +75,7 @@ def place(
         weights,
         group_means(values, states, count),
     )
-    # A state of few cells has a less certain mean, from which all new cells differ alike.
-    residuals = values - model.means[states]
-    errors = (
-        np.vdot(residuals, residuals)
-        / len(values)
-        / np.maximum(np.bincount(states, minlength=count), 1)
-    )
-    border = _MARGIN * np.quantile(np.abs(_shared(values, residuals)), 0.97) + 2 * errors
+    border = _borders(values, values - model.means[states], states, count)
 
     new, filled = _read(course, source, places, ignored)
     # In an order that follows from the values, so that the order of the rows does not matter.
@@ -134,6 +129,21 @@ class _Model:
         if np.vdot(known + offsets, known) < np.vdot(known, known) / 2:
             return np.zeros(values.shape[1], np.float32)
         return np.median([*offsets, 0 * offsets[0]] if len(held) == 2 else offsets, axis=0)
+
+
+def _borders(
+    values: np.ndarray, residuals: np.ndarray, states: np.ndarray, count: int
+) -> np.ndarray:
+    """For each state, the misfit beyond which a cell is not one of its own.
+
+    It follows that state's own worst cells, or a state that mixes two types would excuse every
+    new one. A small state borrows from the rest, and has a less certain mean.
+    """
+    misfit, sizes = np.abs(_shared(values, residuals)), np.bincount(states, minlength=count)
+    own = [np.quantile(misfit[states == at], _WORST) if sizes[at] else 0 for at in range(count)]
+    worst = (sizes * own + _PRIOR_CELLS * np.quantile(misfit, _WORST)) / (sizes + _PRIOR_CELLS)
+    errors = np.vdot(residuals, residuals) / len(values) / np.maximum(sizes, 1)
+    return _MARGIN * worst + 2 * errors
 
 
 def _known(course: TimeCourse, codes: np.ndarray) -> tuple[sparse.csr_array, np.ndarray, Cells]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse, stats
+from scipy import sparse, special
 
 from cellstory.lineage.trace.fates import Descent
 
@@ -43,7 +43,9 @@ def checked(descent: Descent, states: np.ndarray, clones: np.ndarray) -> pl.Data
             earlier = np.flatnonzero(descent.times == time)
             rows += _against(counts[earlier], counts[[child]].indices, earlier, child, parents)
     table = pl.DataFrame(rows, _SCHEMA, orient="row")
-    p, doubt = (stats.false_discovery_control(table[name]) for name in ("p", "doubt"))
+    from scipy.stats import false_discovery_control  # slow to import
+
+    p, doubt = (false_discovery_control(table[name]) for name in ("p", "doubt"))
     edge, found = pl.col("edge"), pl.col("q") <= _LEVEL
     verdict = (
         pl.when(edge & found)
@@ -74,11 +76,11 @@ def _against(
     chance = 1 - (1 - sizes[:, None] / max(sizes.sum(), 1)) ** own.sum(axis=0)
     shared, expected = seen.sum(axis=1), chance.sum(axis=1)
     # A binomial of the mean chance has wider tails than the exact sum (Hoeffding 1956).
-    p = stats.binom.sf(shared - 1, tried, expected / max(tried, 1))
+    p = special.bdtrc(shared - 1, tried, expected / max(tried, 1))
     # A sign test: does one other state hold more of the clones than all claimed parents do?
     claimed = seen[parents[earlier]].any(axis=0)
     rivals, ours = (seen & ~claimed).sum(axis=1), (claimed & ~seen).sum(axis=1)
-    doubt = min(stats.binom.sf(rivals - 1, rivals + ours, 0.5).min() * max(len(earlier) - 1, 1), 1)
+    doubt = min(special.bdtrc(rivals - 1, rivals + ours, 0.5).min() * max(len(earlier) - 1, 1), 1)
     return [
         (state, child, bool(parents[state]), tried, *found, doubt if parents[state] else 1.0)
         for state, *found in zip(earlier, shared, expected, p, strict=True)

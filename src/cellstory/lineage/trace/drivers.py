@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from cellstory.lineage.common.features import CellBlock
-from cellstory.lineage.trace.priming import centred, priming
+from cellstory.lineage.common.clustering.partitions import centred
+from cellstory.lineage.common.features import CellBlock, sample_codes
+from cellstory.lineage.trace.priming import priming
 from cellstory.trajectory import trends
 
 MOST_CELLS = 5000
@@ -40,12 +41,12 @@ def drivers(
     # A scaled panel has no depth: its total is a sum of the very genes that are tested.
     depth = depth[:, :0] if scaled else depth
 
-    tables = []
+    tables, samples = [], sample_codes(cells.samples)
     for fold, lean in enumerate(leans.T):
         genes = np.flatnonzero(folds == fold)
         if lean.any():
             # Ranking brings back a little of the samples' differences.
-            order = centred(trends.contrast(lean, depth)[:, None], cells.samples)[0][:, 0]
+            order = centred(trends.contrast(lean, depth)[:, None], samples)[:, 0]
             own = values[:, genes]
             table = trends.scored(names[genes], trends.sums(own, order), order, shares=not scaled)
             ratios = {"gene": names[genes].tolist(), "log2_ratio": _ratios(own, order, scaled)}

@@ -44,7 +44,7 @@ def split(
 
     def divide(chosen: Cells, kept: np.ndarray, seed: int) -> np.ndarray:
         drawn = chosen.take(kept if kept.sum() >= parts else slice(None))
-        pieces = kmeans(own_axes(drawn, seed).points, [parts], seed=seed)[parts].labels
+        pieces = kmeans(own_axes(drawn).points, [parts], seed=seed)[parts].labels
         return pieces if kept.all() else classify(drawn, pieces, chosen.points, chosen.times)
 
     def edited(labels: np.ndarray, inside: np.ndarray, pieces: np.ndarray) -> np.ndarray:

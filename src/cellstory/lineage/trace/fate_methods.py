@@ -6,12 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import polars as pl
 
 from cellstory._utils.errors import InputError, preview
-from cellstory.data.columns import groups, locate, named_codes, one_or_many, strings, text_of
-from cellstory.data.labelling import rows_of
+from cellstory.data.columns import groups, named_codes, one_or_many, text_of
 from cellstory.lineage.common.result import LineageResult
 from cellstory.lineage.trace.clones import checked
 from cellstory.lineage.trace.drivers import MOST_CELLS, drivers
@@ -191,36 +189,6 @@ class FateMethods(LineageResult):
         return table.with_columns(
             named_codes(self.label_order, table[end].to_numpy()).alias(end) for end in ends
         )
-
-    def annotate(self, cells: Any, key_added: str | None = None) -> None:
-        """Write the states and lineages into `cells.obs`, and the fates into `cells.obsm`.
-
-        Parameters
-        ----------
-        cells
-            An AnnData with these cells, matched by name. Any others get missing values.
-        key_added
-            Gives the columns `key_added` and `{key_added}_lineage`, and the data frame
-            `{key_added}_fates`. By default they are `cellstory_state`, `cellstory_lineage` and
-            `cellstory_fates`.
-
-        Examples
-        --------
-        >>> import cellstory as cs
-        >>> cells = cs.datasets.simulate(leaves=2, times=2, cells=100, genes=300, separation=2)
-        >>> cs.trace(cells, time="time", resamples=2).annotate(cells)
-        >>> cells.obsm["cellstory_fates"].shape
-        (200, 2)
-        """
-        table = self.fates.drop("cell")
-        super().annotate(cells, key_added)
-        names, own = strings(cells.obs_names), self.source.cells
-        rows = rows_of(names, own) if len(names) <= len(own) else locate(names, own)
-        # An .h5ad file takes a / in the name of a column for a folder.
-        columns = [name.replace("/", "\N{DIVISION SLASH}") for name in table.columns]
-        values = table.select(pl.all().gather(rows)).to_numpy(writable=True)
-        key = f"{key_added or 'cellstory'}_fates"
-        cells.obsm[key] = pd.DataFrame(values, cells.obs_names, columns)
 
     @cached_property
     def _descent(self) -> Descent:

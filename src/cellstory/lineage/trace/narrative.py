@@ -108,10 +108,9 @@ class Narrator:
         if not self.topology.events:
             return " No lineage branches, appears, joins or ends beyond chance."
         kinds = {"supported": untold, "uncertain": doubtful}
-        parts = [f"{number(count)} {kind}" for kind, count in kinds.items() if count]
-        more = "event" if untold + doubtful == 1 else "events"
+        parts = [counted(n, f"{kind} event", spelled=True) for kind, n in kinds.items() if n]
         also = "also " if untold + doubtful < len(self.topology.events) else ""
-        return f" The tree {also}has {listing(parts)} {more}." if parts else ""
+        return f" The tree {also}has {listing(parts)}." if parts else ""
 
     def _described(self, states: Sequence[int], *, dated: bool = False) -> str:
         """The largest supported states with their genes, and a count of the rest."""

@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from cellstory.data.pca import principal_axes
-from cellstory.lineage.common.clustering.partitions import group_means
-from cellstory.lineage.common.features import CellBlock, abundance_basis, gene_sums, noise_edge
+from cellstory.lineage.common.clustering.partitions import centred
+from cellstory.lineage.common.features import (
+    CellBlock,
+    abundance_basis,
+    gene_sums,
+    noise_edge,
+    sample_codes,
+)
 
 FEWEST_CELLS = 10
 
@@ -68,24 +74,15 @@ def priming(
     return Priming(scores * scale, usable * _reliability(ratios, max(freedom, 1)))
 
 
-def centred(values: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, int]:
-    """`values` (cells, columns) less the mean of each sample, and the number of samples.
-
-    Cells that are alone in their samples count as one sample.
-    """
-    _, codes, sizes = np.unique(samples, return_inverse=True, return_counts=True)
-    held, codes = np.unique(np.where(sizes[codes] > 1, codes, -1), return_inverse=True)
-    return values - group_means(values, codes, len(held))[codes], len(held)
-
-
 def _adjusted(values: np.ndarray, cells: CellBlock) -> tuple[np.ndarray, int]:
     """`values` (cells, columns) less sample and depth, and the degrees of freedom that are left."""
     # Only the genes detected: further measures of depth would take the priming with them.
     both = np.column_stack([cells.depth[:, 0].astype(values.dtype), values])
-    both, samples = centred(both, cells.samples)
+    samples = sample_codes(cells.samples)
+    both = centred(both, samples)
     depth, values = both[:, 0], both[:, 1:]
     slopes = depth @ values / (depth @ depth + 1e-6)
-    return values - np.outer(depth, slopes), len(values) - samples - 1
+    return values - np.outer(depth, slopes), len(values) - samples.max() - 2
 
 
 def _unrelated(axes: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -96,7 +93,7 @@ def _unrelated(axes: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """
     products = direction @ axes
     chance = np.square(direction) @ np.square(axes) + 1e-30
-    agree = stats.chi2.sf((products**2 / chance).sum(), len(products)) < _LEVEL
+    agree = special.chdtrc(len(products), (products**2 / chance).sum()) < _LEVEL
     if agree or (np.abs(products) > _SAME_AXIS * np.linalg.norm(direction)).any():
         return np.linalg.svd(products[None])[2][1:].T
     return np.eye(len(products))

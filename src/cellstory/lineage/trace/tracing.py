@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cellstory._utils.errors import InputError, checked_seed
+from cellstory._utils.parallel import one_blas_thread
 from cellstory.data.columns import Groups, grouped, groups, one_or_many
 from cellstory.data.expression import Values
 from cellstory.data.labelling import labels_of
@@ -23,6 +24,7 @@ from cellstory.lineage.trace import editing
 from cellstory.lineage.trace.tree import Tree, grow
 
 
+@one_blas_thread()
 def trace(
     cells: Any,
     time: str,

@@ -21,7 +21,6 @@ from cellstory.lineage.common.audit import Audit
 from cellstory.lineage.common.clustering.consensus import Consensus
 from cellstory.lineage.common.clustering.partitions import match_labels
 from cellstory.lineage.common.course import TimeCourse
-from cellstory.lineage.common.covariates import PASSED_OVER, TAKEN
 from cellstory.lineage.common.findings import about_sizes
 from cellstory.lineage.common.resampling import stacked_folds
 from cellstory.lineage.common.result import dated, distinct
@@ -194,7 +193,7 @@ class Tree(FateMethods):
     def narrative(self) -> str:
         """The supported events, what resamples doubt, and the findings of the audit."""
         # A column taken or passed over unasked can hide or make lineages, so it is told.
-        taken = [note for note in self.notes if TAKEN in note or PASSED_OVER in note]
+        taken = self.course.about_sample
         told = " ".join([self._narrator.narrative(self.label_order), *taken])
         if len(self.label_order) == len(self.times):
             sizes = [len(rows) for rows in self.course.rows]

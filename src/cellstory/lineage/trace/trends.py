@@ -1,7 +1,7 @@
 """The mean of each gene in each state, and how well it is known."""
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special
 
 _LEVEL = 0.95
 
@@ -20,5 +20,5 @@ def bands(values: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, np.ndarr
         if count > 1:
             sums = sparse.csr_array((np.ones(cells), (units, np.arange(cells)))) @ (values - mean)
             error = np.sqrt(np.square(sums).sum(axis=0) * count / (count - 1)) / cells
-            width = np.fmax(width, stats.t.isf((1 - _LEVEL) / 2, count - 1) * error)
+            width = np.fmax(width, special.stdtrit(count - 1, (1 + _LEVEL) / 2) * error)
     return mean, width

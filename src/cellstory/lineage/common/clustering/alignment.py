@@ -3,12 +3,11 @@
 import numpy as np
 
 from cellstory.lineage.common.clustering.distances import nearest
-from cellstory.lineage.common.clustering.kmeans import kmeans
-from cellstory.lineage.common.clustering.partitions import group_means
+from cellstory.lineage.common.clustering.partitions import centred, group_means
 
 _ANCHORS = 12  # clusters that the shifts are measured against
 _CELLS_AN_ANCHOR = 40
-_STEPS = 5
+_STEPS = 3  # of the clusters alone, and then as many with the shifts
 
 
 def recurring_axes(points: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -19,7 +18,7 @@ def recurring_axes(points: np.ndarray, times: np.ndarray) -> np.ndarray:
     the first and not the second. Each of its axes is scaled by the square of the share of its
     variance that recurs.
     """
-    residuals = (points - group_means(points, times, times.max() + 1)[times]).astype(np.float64)
+    residuals = centred(points, times).astype(np.float64)
     sizes = np.bincount(times)
     scatters = np.array([(own := residuals[times == time]).T @ own for time in np.unique(times)])
     total, pairs = scatters.sum(axis=0), len(times) ** 2 - sizes @ sizes
@@ -33,24 +32,30 @@ def recurring_axes(points: np.ndarray, times: np.ndarray) -> np.ndarray:
     return ((axes * shares**2) @ axes.T).astype(np.float32)
 
 
-def time_shifts(points: np.ndarray, times: np.ndarray, count: int, seed: int) -> np.ndarray:
+def time_shifts(points: np.ndarray, times: np.ndarray, count: int) -> np.ndarray:
     """What moves all cells of each of `count` time points, as (count, axes).
 
     A time point's mean also moves when its lineages change in size. So shifts and clusters are
-    fitted in turn, once from no shifts and once from the means, and the closer fit is kept.
+    fitted in turn, once from no shifts and once from the means, and the closer fit is kept. The
+    `points` come in a random order, and the clusters start at the first of them.
     """
-    sizes = np.bincount(times, minlength=count)
-    k = int(np.clip(len(points) // _CELLS_AN_ANCHOR, 2, _ANCHORS))
-    means = _beyond_chance(points - points.mean(axis=0), times, sizes)
-    fits = []
-    for shifts in [np.zeros_like(means), means] if means.any() else []:
-        labels = kmeans(points - shifts[times], [k], seed=seed, restarts=1)[k].labels
-        for _ in range(_STEPS):
-            centres = group_means(points - shifts[times], labels, k)
-            shifts = _beyond_chance(points - centres[labels], times, sizes)
-            labels = nearest(points - shifts[times], centres)
-        fits.append((np.square(points - shifts[times] - centres[labels]).sum(), shifts))
-    return min(fits, key=lambda fit: fit[0], default=(0, means))[1]
+    points, sizes = centred(points), np.bincount(times, minlength=count)
+    means = _beyond_chance(points, times, sizes)
+    if not means.any():
+        return means
+    k, fits = min(max(len(points) // _CELLS_AN_ANCHOR, 2), _ANCHORS), []
+    for shifts in (np.zeros_like(means), means):
+        aligned = points - shifts.take(times, axis=0)
+        centres = aligned[:k]
+        for step in range(2 * _STEPS):
+            labels = nearest(aligned, centres)
+            centres = group_means(aligned, labels, k)
+            if step >= _STEPS:
+                shifts = _beyond_chance(points - centres.take(labels, axis=0), times, sizes)
+                aligned = points - shifts.take(times, axis=0)
+        residuals = aligned - centres.take(labels, axis=0)
+        fits.append((np.vdot(residuals, residuals), shifts))
+    return min(fits, key=lambda fit: fit[0])[1]
 
 
 def _beyond_chance(residuals: np.ndarray, times: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,6 @@ from cellstory.lineage.common.clustering.states import (
     classify,
     clean_border,
     find_groups,
-    without_strays,
 )
 
 VOTERS = 5  # resamples that choose the groups; together they leave out every sample once
@@ -47,11 +46,13 @@ def consensus(
     pool = np.flatnonzero((ranks < RARE_CELLS) | (np.arange(len(head)) < pooled))
     own = cells.take(pool)
     tasks = [(kept[pool], seed + 1 + number) for number, kept in enumerate(folds)]
-    runs = parallel.run(_resample, tasks, shared=(own, resolution), what="Resampling states")
+    runs = parallel.run(
+        _resample, tasks, shared=(own, resolution), what="Resampling states", threaded=False
+    )
     voted = _vote([whole[pool], *runs[:VOTERS]], own.times)
     labels = classify(own, voted, head.points, head.times)
     labels[pool] = voted
-    agreed = without_strays(own, _restored(head, labels, whole, resolution)[pool])
+    agreed = np.unique(_restored(head, labels, whole, resolution)[pool], return_inverse=True)[1]
     labels = classify(own, agreed, cells.points, cells.times)
     labels[pool] = agreed
     return Consensus(labels, pool, np.array(runs, np.int32).reshape(len(runs), len(pool)))
@@ -108,7 +109,7 @@ def _restored(cells: Cells, voted: np.ndarray, whole: np.ndarray, resolution: fl
             own = members[whole[members] == part]
             if clean_border(cells, largest, own, resolution):
                 labels[own] = voted.max() + 1 + part
-    return np.unique(labels, return_inverse=True)[1]
+    return labels
 
 
 def _variation(first: np.ndarray, second: np.ndarray) -> float:

@@ -5,6 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from cellstory._utils.compiled import vectorised
+
 _NEIGHBOUR_CELLS = 500
 
 
@@ -22,7 +24,28 @@ def kernel(first: np.ndarray, second: np.ndarray, gamma: float) -> np.ndarray:
 
 def nearest(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """For each cell of `values` (cells, columns), the nearest of `centres` (k, columns)."""
-    return (values @ centres.T - 0.5 * np.vecdot(centres, centres)).argmax(axis=1)
+    return assign(
+        np.ascontiguousarray(values, np.float32), np.ascontiguousarray(centres, np.float32)
+    )
+
+
+@vectorised
+def assign(values: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """`nearest` for compiled callers, whose arrays are contiguous and in single precision."""
+    products = np.dot(centres, values.T)
+    closest, chosen = np.empty(len(values), np.float32), np.empty(len(values), np.int32)
+    for cell in range(len(values)):
+        closest[cell], chosen[cell] = -np.inf, 0
+    for centre in range(len(centres)):
+        half = np.float32(0)
+        for column in range(centres.shape[1]):
+            half += centres[centre, column] * centres[centre, column] * np.float32(0.5)
+        for cell in range(len(values)):
+            closeness = products[centre, cell] - half
+            nearer = closeness > closest[cell]
+            closest[cell] = closeness if nearer else closest[cell]
+            chosen[cell] = centre if nearer else chosen[cell]
+    return chosen
 
 
 def reach(points: Sequence[np.ndarray]) -> np.ndarray:

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellstory._utils.compiled import compiled
+from cellstory._utils.compiled import vectorised
 from cellstory.data.columns import by_size
 from cellstory.data.pca import principal_axes
-from cellstory.lineage.common.clustering.partitions import group_means
+from cellstory.lineage.common.clustering.distances import assign
+from cellstory.lineage.common.clustering.partitions import centred, group_means
 
 _SEARCH_AXES = 24
 _SEARCH_CELLS = 4000
@@ -20,8 +21,6 @@ _FINALISTS = 3
 _SEED_TRIALS = 4
 _MAX_STEPS = 300
 _TOLERANCE = 1e-4  # scikit-learn's: centre movement, as a share of the mean column variance
-
-_compiled = compiled(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -43,11 +42,13 @@ def kmeans(
     if not ks:
         return {}
     generator = np.random.default_rng(seed)
-    values = (values - values.mean(axis=0, dtype=np.float64)).astype(np.float32, order="C")
-    total = float(np.square(values).sum(dtype=np.float64))
-    sample = values[generator.permutation(len(values))[: max(_SEARCH_CELLS, *ks)]]
+    values = centred(values)
+    total = float(np.vecdot(values, values).sum(dtype=np.float64))
+    sample, most = values, max(_SEARCH_CELLS, *ks)
+    if len(values) > most:
+        sample = values[generator.permutation(len(values))[:most]]
     reduced = sample
-    if sample.shape[1] > _SEARCH_AXES:
+    if sample.shape[1] > 3 * _SEARCH_AXES:
         reduced = sample @ principal_axes(sample, _SEARCH_AXES)[1]
     chosen = np.zeros((restarts, max(ks)), np.intp)
     chosen[:, 0] = generator.integers(len(reduced), size=restarts)
@@ -75,7 +76,7 @@ def _lloyd(values: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return labels, explained
 
 
-@_compiled
+@vectorised
 def _seed(columns: np.ndarray, draws: np.ndarray, chosen: np.ndarray) -> None:
     """Greedy k-means++: completes `chosen` (restarts, k) from its first column.
 
@@ -114,7 +115,7 @@ def _seed(columns: np.ndarray, draws: np.ndarray, chosen: np.ndarray) -> None:
             mass, closest, best = least, best, closest
 
 
-@_compiled
+@vectorised
 def _converge(
     values: np.ndarray,
     starts: np.ndarray,
@@ -124,25 +125,11 @@ def _converge(
 ) -> None:
     """Lloyd's steps. A cluster's sum is changed only by the cells that enter or leave it."""
     (cells, columns), k = values.shape, starts.shape[1]
-    products = np.empty((k, cells), np.float32)
-    closest, chosen = np.empty(cells, np.float32), np.empty(cells, np.int32)
     for run in range(len(starts)):
         # The last row takes the cells that have no label yet, and the last column counts.
         centres, sums, moved = starts[run], np.zeros((k + 1, columns + 1)), np.inf
         for _ in range(_MAX_STEPS):
-            np.dot(centres, values.T, products)
-            for cell in range(cells):
-                closest[cell], chosen[cell] = -np.inf, 0
-            for centre in range(k):
-                half = np.float32(0)
-                for column in range(columns):
-                    half += centres[centre, column] * centres[centre, column] * np.float32(0.5)
-                for cell in range(cells):
-                    closeness = products[centre, cell] - half
-                    nearer = closeness > closest[cell]
-                    closest[cell] = closeness if nearer else closest[cell]
-                    chosen[cell] = centre if nearer else chosen[cell]
-            changed = False
+            chosen, changed = assign(values, centres), False
             for cell in range(cells):
                 old, new = labels[run, cell], chosen[cell]
                 if old != new:

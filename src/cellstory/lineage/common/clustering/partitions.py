@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from cellstory._utils.compiled import compiled
+from cellstory._utils.compiled import vectorised
 from cellstory.lineage.common.clustering.distances import squared_distances
 
 # Cells whose silhouette is taken, and against how many: both fix the mean to about 0.005.
@@ -30,20 +30,28 @@ def match_labels(labels: np.ndarray, original: np.ndarray) -> np.ndarray:
 
 def group_means(values: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """(count, features) float32 means of `values` (cells, features); zeros for an empty group."""
-    means = np.zeros((count, values.shape[1]))
-    shares = 1 / np.maximum(np.bincount(labels, minlength=count), 1)
-    _add_shares(np.ascontiguousarray(values, np.float32), labels.astype(np.intp), shares, means)
+    means, sizes = np.zeros((count, values.shape[1])), np.zeros(count)
+    _average(np.ascontiguousarray(values, np.float32), labels.astype(np.uint32), means, sizes)
     return means.astype(np.float32)
 
 
-@compiled()  # too brief to be worth handing the interpreter lock over
-def _add_shares(
-    values: np.ndarray, labels: np.ndarray, shares: np.ndarray, means: np.ndarray
-) -> None:
-    for cell in range(len(labels)):
-        label = labels[cell]
+def centred(values: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+    """`values` (cells, features) less their mean, or that of each cell's group, as float32."""
+    values = np.ascontiguousarray(values, np.float32)
+    if labels is None:
+        return values - group_means(values, np.zeros(len(values), np.uint32), 1)
+    return values - group_means(values, labels, labels.max() + 1).take(labels, axis=0)
+
+
+@vectorised
+def _average(values: np.ndarray, labels: np.ndarray, means: np.ndarray, sizes: np.ndarray) -> None:
+    for cell, label in enumerate(labels):
+        sizes[label] += 1
         for feature in range(values.shape[1]):
-            means[label, feature] += shares[label] * values[cell, feature]
+            means[label, feature] += values[cell, feature]
+    for label, size in enumerate(sizes):
+        for feature in range(values.shape[1] if size else 0):
+            means[label, feature] /= size
 
 
 def concord(first: np.ndarray, second: np.ndarray) -> float:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellstory._utils.compiled import compiled
-from cellstory.lineage.common.clustering.partitions import group_means
+from cellstory._utils.compiled import vectorised
+from cellstory.lineage.common.clustering.partitions import centred, group_means
 
 FEWEST_CELLS = 4
 _TESTED_CELLS = 400  # of the smaller group, so that a large course does not magnify a slight dip
@@ -24,9 +24,9 @@ _LARGEST_EFFECT = 2.5  # more comes of samples that differ in their shares of tw
 _WITHIN_SAMPLES = 0.3  # of the variance along the line; with less, it is samples that differ
 _CURVE = 0.55  # the share of the groups' radii that lies along their line
 # The centre and half the width of each middle window, where the groups' means are 0 and 1.
-_WINDOWS = np.array(
-    [(1 / 2, 1 / 8), (1 / 2, 1 / 4), (1 / 2, 3 / 8)]
-    + [(centre, half) for centre in (3 / 8, 5 / 8) for half in (1 / 8, 3 / 16)]
+_WINDOWS = (
+    *((1 / 2, half) for half in (1 / 8, 1 / 4, 3 / 8)),
+    *((centre, half) for centre in (3 / 8, 5 / 8) for half in (1 / 8, 3 / 16)),
 )
 
 
@@ -77,8 +77,7 @@ class Criterion:
 
 def line(cells: Cells, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The places of `first` and then `second` on their discriminant, each fitted without itself."""
-    points = cells.points[np.concatenate([first, second])].astype(np.float64)
-    points -= np.full(len(points), 1 / len(points)) @ points
+    points = centred(cells.points.take(np.concatenate([first, second]), axis=0)).astype(np.float64)
     wanted = (np.arange(len(points)) >= len(first)) - len(second) / len(points)
     scatter, direction = points.T @ points, wanted @ points
     within = scatter.trace() - direction @ direction / (wanted @ wanted)
@@ -96,23 +95,35 @@ def apart(cells: Cells, first: np.ndarray, second: np.ndarray, least: Criterion)
     progenitor fills the space between its daughters, so a strict criterion is also tried on the
     time point in which they differ most.
     """
-    span = cells.times.max() + 1
-    one, other = (np.bincount(cells.times[own], minlength=span) for own in (first, second))
-    both, total = np.sqrt(one * other), one + other
-    shared = both * (total @ (both > 0)) > _BALANCE * total * both.sum()
     whole = first, second
-    first, second = first[shared[cells.times[first]]], second[shared[cells.times[second]]]
+    first, second = _where_both(cells.times, first, second)
     if 0 < min(len(first), len(second)) < FEWEST_CELLS <= min(map(len, whole)):
         # Too few to count, so it is enough that they lie beyond the reach of both groups.
-        between = cells.points[first].mean(axis=0) - cells.points[second].mean(axis=0)
-        return bool(np.linalg.norm(between) > _FAR * sum(_radius(cells.points[x]) for x in whole))
+        between = _spread(cells.points, first)[0] - _spread(cells.points, second)[0]
+        return _length(between) > _FAR * sum(_spread(cells.points, own)[1] for own in whole)
     found = _meets(cells, first, second, least)
-    if found or not least.strict or np.count_nonzero(shared) < 2:
+    if found or not least.strict or min(len(first), len(second)) < FEWEST_CELLS:
         return found
-    means = [group_means(cells.points[own], cells.times[own], span) for own in (first, second)]
-    time = (np.square(means[0] - means[1]).sum(axis=1) * shared * both**2 / (total + 1)).argmax()
-    first, second = first[cells.times[first] == time], second[cells.times[second] == time]
-    return _meets(cells, first, second, least)
+    times = cells.times[first], cells.times[second]
+    one, other = map(np.bincount, times)
+    if np.count_nonzero(one) < 2:
+        return False
+    means = (
+        group_means(cells.points.take(own, axis=0), when, len(one))
+        for own, when in zip((first, second), times, strict=True)
+    )
+    offsets = np.subtract(*means)
+    time = (np.vecdot(offsets, offsets) * one * other / (one + other + 1)).argmax()
+    return _meets(cells, first[times[0] == time], second[times[1] == time], least)
+
+
+def _where_both(times: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The cells of two groups in the time points that have their usual balance in numbers."""
+    span, when = times.max() + 1, (times[first], times[second])
+    one, other = (np.bincount(own, minlength=span) for own in when)
+    both, total = np.sqrt(one * other), one + other
+    shared = both * (total @ (both > 0)) > _BALANCE * total * both.sum()
+    return first[shared[when[0]]], second[shared[when[1]]]
 
 
 def _meets(cells: Cells, first: np.ndarray, second: np.ndarray, least: Criterion) -> bool:
@@ -122,24 +133,27 @@ def _meets(cells: Cells, first: np.ndarray, second: np.ndarray, least: Criterion
         # Both are thinned alike, or the step in density would pass for a border.
         last = max(first[_TESTED_CELLS], second[_TESTED_CELLS])
         first, second = first[first < last], second[second < last]
-    distance = _distance(cells.points[first], cells.points[second])
+    (one, radius), (other, other_radius) = (_spread(cells.points, own) for own in (first, second))
+    distance = _length(one - other) / (radius + other_radius + 1e-9)
     if distance <= least.distance:
         return False
     both, places = np.concatenate([first, second]), line(cells, first, second)
-    z, separation = valley(places, len(first), cells.times[both])
     times, strata = cells.times[both], cells.strata[both]
-    clear = least.clear * (
-        1 + 1 / len(first) + 1 / len(second)
-    )  # chance widens a small group's gap
-    if least.strict and np.ptp(strata) == 0 and distance < _FAR:
+    z, separation = valley(places, len(first), times)
+    if z <= least.z:
+        return False
+    # Chance widens a small group's gap.
+    clear = least.clear * (1 + 1 / len(first) + 1 / len(second))
+    samples = np.count_nonzero(np.bincount(strata))
+    if least.strict and samples == 1 and distance < _FAR:
         clear *= _UNREPLICATED
     strict = least.strict or distance > _CURVE * separation
-    if z <= least.z or separation <= (clear if strict else least.separation):
+    if separation <= (clear if strict else least.separation):
         return False
     within = _variance_within(places, strata) / (_variance_within(places, times) + 1e-12)
     # The cells of one sample count as fewer, by Kish's design effect.
-    effect = 1 + (len(both) / len(np.unique(strata)) - 1) * max(1 - within, 0)
-    return within >= _WITHIN_SAMPLES and z > least.z * np.sqrt(min(effect, _LARGEST_EFFECT))
+    effect = 1 + (len(both) / samples - 1) * max(1 - within, 0)
+    return within >= _WITHIN_SAMPLES and z > least.z * min(effect, _LARGEST_EFFECT) ** 0.5
 
 
 def _variance_within(places: np.ndarray, codes: np.ndarray) -> float:
@@ -148,68 +162,70 @@ def _variance_within(places: np.ndarray, codes: np.ndarray) -> float:
     return float(places @ places - between) / max(len(places) - int(np.count_nonzero(sizes)), 1)
 
 
-def _distance(first: np.ndarray, second: np.ndarray) -> float:
-    between = np.linalg.norm(_mean(first) - _mean(second))
-    return float(between / (_radius(first) + _radius(second) + 1e-9))
+def _length(vector: np.ndarray) -> float:
+    return float(vector @ vector) ** 0.5
 
 
-def _mean(points: np.ndarray) -> np.ndarray:
-    return np.full(len(points), 1 / len(points), np.float32) @ points  # far quicker than mean()
+@vectorised
+def _spread(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, float]:
+    """The mean of some points, and their radius."""
+    mean, squares = np.zeros(points.shape[1]), 0.0
+    for cell in members:
+        for axis in range(len(mean)):
+            value = np.float64(points[np.uint64(cell), axis])
+            mean[axis] += value
+            squares += value * value
+    for axis in range(len(mean)):
+        mean[axis] /= len(members)
+        squares -= len(members) * mean[axis] * mean[axis]
+    return mean, (max(squares, 0.0) / (len(members) - 1)) ** 0.5
 
 
-def _radius(points: np.ndarray) -> float:
-    centred = points - _mean(points)
-    return float(np.sqrt(np.vdot(centred, centred) / (len(points) - 1)))
-
-
+@vectorised
 def valley(places: np.ndarray, first: int, times: np.ndarray) -> tuple[float, float]:
     """`z` and `separation` of a `Criterion`, for places on a line; the `first` are one group.
 
     The border is moved to midway between the means. If that makes other groups, both are 0.
     """
-    upper = np.arange(len(places)) >= first
+    low = high = 0.0
     for step in range(3):
-        highs = np.count_nonzero(upper)
-        lows = len(places) - highs
-        if min(lows, highs) < FEWEST_CELLS:
+        sums = np.zeros((2, 4))  # of each side: its cells, places, squares, and cells of the first
+        for cell, place in enumerate(places):
+            own = sums[int(place > (low + high) / 2 if step else cell >= first)]
+            own[0], own[1], own[2] = own[0] + 1, own[1] + place, own[2] + place * place
+            own[3] += cell < first
+        low, high = sums[0, 1] / sums[0, 0], sums[1, 1] / sums[1, 0]
+        if min(sums[0, 0], sums[1, 0]) < FEWEST_CELLS or high <= low:
             return 0.0, 0.0
-        high = places @ upper / highs
-        low = (places.sum() - high * highs) / lows
-        if high <= low:
-            return 0.0, 0.0
-        places = (places - low) / (high - low)
-        upper = places > 0.5 if step < 2 else upper
-    strays = np.count_nonzero(upper[:first])
-    if 2 * strays > first or 2 * (highs - strays) < len(places) - first:
+    if 2 * sums[1, 3] > first or 2 * (sums[1, 0] - sums[1, 3]) < len(places) - first:
         return 0.0, 0.0
-    squares = np.square(places - upper)
-    deviations = np.sqrt(squares @ upper / highs) + np.sqrt(squares @ ~upper / lows)
-    counts = np.zeros((times.max() + 1, 3))
-    return _shortage(places, times, _WINDOWS, counts), float(1 / (deviations + 1e-9))
+    deviations = 0.0
+    for own in sums:
+        deviations += max(own[2] / own[0] - (own[1] / own[0]) ** 2, 0.0) ** 0.5 / (high - low)
+    return _shortage(places, low, high, times), 1 / (deviations + 1e-9)
 
 
-@compiled(nogil=True, error_model="numpy")
-def _shortage(
-    places: np.ndarray, times: np.ndarray, windows: np.ndarray, counts: np.ndarray
-) -> float:
+@vectorised
+def _shortage(places: np.ndarray, low: float, high: float, times: np.ndarray) -> float:
     """The largest z of any window. Its two neighbours reach to either side of the groups' means.
 
     A log-concave density is at least the weighted geometric mean of the densities on either side.
     """
-    best = 0.0
-    for window in range(len(windows)):
-        centre, half = windows[window, 0], windows[window, 1]
-        left, right = centre - half, 1 - centre - half
+    best, span = 0.0, 0
+    for time in times:
+        span = max(span, time + 1)
+    for centre, half in _WINDOWS:
+        left, right, counts = centre - half, 1 - centre - half, np.zeros((span, 3))
         for cell in range(len(places)):
-            if -left <= places[cell] <= 1 + right:
-                counts[times[cell], int(places[cell] >= left) + int(places[cell] >= 1 - right)] += 1
+            place = (places[cell] - low) / (high - low)
+            if -left <= place <= 1 + right:
+                counts[times[cell], int(place >= left) + int(place >= 1 - right)] += 1
         below = middle = above = expected = 0.0
         for own in counts:
             middle += own[1]
             if own[0] and own[2]:
                 below, above = below + own[0], above + own[2]
                 expected += half * (own[0] / left) ** (1 - centre) * (own[2] / right) ** centre
-            own[0] = own[1] = own[2] = 0
         if expected > middle:
             # Square roots give Poisson counts a variance of a quarter.
             excess = expected * ((1 - centre) ** 2 / below + centre**2 / above)
@@ -223,40 +239,54 @@ def join(cells: Cells, labels: np.ndarray, least: Criterion) -> np.ndarray:
     Two groups that mostly belong to different time points are joined only in those that they
     share. Whether one continues the other is for the edges to say.
     """
-    count = cells.times.max() + 1
-    members: list[np.ndarray] = []
-    centres, sizes = np.zeros((0, cells.points.shape[1])), np.zeros((0, count))
-    live: list[int] = []
-    fresh, parted = [np.flatnonzero(labels == label) for label in np.unique(labels)], set()
-    while fresh:
-        live += range(len(members), len(members) + len(fresh))
-        members += fresh
-        centres = np.vstack([centres, *(cells.points[own].mean(axis=0) for own in fresh)])
-        sizes = np.vstack([sizes, *(np.bincount(cells.times[o], minlength=count) for o in fresh)])
-        fresh = []
-        for *pair, overlap in _neighbours(centres[live], sizes[live]):
-            one, other = live[pair[0]], live[pair[1]]
-            if (one, other) in parted or apart(cells, members[one], members[other], least):
-                parted.add((one, other))
+    members = [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels))]
+    count, span = len(members), cells.times.max() + 1
+    centres, sizes = np.zeros((count, cells.points.shape[1])), np.zeros((count, span))
+    parted, changed = np.zeros((count, count), bool), list(range(count))
+    while changed:
+        for group in changed:
+            centres[group] = _spread(cells.points, members[group])[0]
+            sizes[group] = np.bincount(cells.times[members[group]], minlength=span)
+            parted[group] = parted[:, group] = False
+        changed = []
+        for slight, _, one, other in sorted(_neighbours(centres, sizes, parted)):
+            if parted[one, other] or apart(cells, members[one], members[other], least):
+                parted[one, other] = True
                 continue
             both = np.sort(np.concatenate([members[one], members[other]]))
-            first = ((sizes[one] >= sizes[other]) | overlap)[cells.times[both]]
-            fresh = [own for own in (both[first], both[~first]) if own.size]
-            live = [group for group in live if group not in (one, other)]
+            first = ((sizes[one] >= sizes[other]) | (not slight))[cells.times[both]]
+            members[one], members[other], changed = both[first], both[~first], [one, other]
             break
     joined = np.zeros(len(cells), np.intp)
-    for label, group in enumerate(live):
-        joined[members[group]] = label
+    for label, own in enumerate(filter(len, members)):
+        joined[own] = label
     return joined
 
 
-def _neighbours(centres: np.ndarray, sizes: np.ndarray) -> list[tuple[int, int, bool]]:
-    """Near pairs that share a time point, and whether they share most; those come first."""
-    shares = np.sqrt(sizes / sizes.sum(axis=1, keepdims=True))
-    overlap = shares @ shares.T
-    np.fill_diagonal(overlap, 0)
-    distances = np.where(overlap > 0, np.square(centres[:, None] - centres).sum(axis=2), np.inf)
-    near = distances.argsort(kind="stable")[:, :_NEIGHBOURS].tolist()
-    pairs = {(min(one, other), max(one, other)) for one, row in enumerate(near) for other in row}
-    ranked = sorted((overlap[pair] < 0.5, distances[pair], pair) for pair in pairs if overlap[pair])
-    return [(*pair, not slight) for slight, _, pair in ranked]
+@vectorised
+def _neighbours(
+    centres: np.ndarray, sizes: np.ndarray, parted: np.ndarray
+) -> list[tuple[bool, float, int, int]]:
+    """Near pairs that share a time point: whether they share few, their distance, and the two."""
+    pairs, count = [], len(centres)
+    for one in range(count):
+        distances, overlaps = np.zeros(count), np.zeros(count)
+        for other in range(count):
+            mine = theirs = 1e-9
+            for time in range(sizes.shape[1]):
+                overlaps[other] += (sizes[one, time] * sizes[other, time]) ** 0.5
+                mine, theirs = mine + sizes[one, time], theirs + sizes[other, time]
+            overlaps[other] *= (other != one) / (mine * theirs) ** 0.5
+            for axis in range(centres.shape[1] if overlaps[other] else 0):
+                distances[other] += (centres[one, axis] - centres[other, axis]) ** 2
+        for _ in range(_NEIGHBOURS):
+            near = one
+            for other in range(count):
+                if overlaps[other] and (near == one or distances[other] < distances[near]):
+                    near = other
+            if near != one and not parted[min(one, near), max(one, near)]:
+                pairs.append(
+                    (overlaps[near] < 0.5, distances[near], min(one, near), max(one, near))
+                )
+            overlaps[near] = 0
+    return pairs

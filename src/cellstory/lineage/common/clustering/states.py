@@ -9,13 +9,13 @@ whether it contradicts a border that the others gave it.
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc, pdtr
+from scipy.special import fdtrc
 
 from cellstory.data.pca import principal_axes
 from cellstory.lineage.common.clustering.alignment import recurring_axes, time_shifts
 from cellstory.lineage.common.clustering.distances import nearest, squared_distances
 from cellstory.lineage.common.clustering.kmeans import kmeans
-from cellstory.lineage.common.clustering.partitions import group_means
+from cellstory.lineage.common.clustering.partitions import centred, contingency, group_means
 from cellstory.lineage.common.clustering.separation import (
     FEWEST_CELLS,
     Cells,
@@ -51,20 +51,20 @@ def find_groups(cells: Cells, seed: int = 0, resolution: float = 1.0) -> np.ndar
     first = _FIRST_LOOK / resolution
     head = cells.take(slice(_FITTED_CELLS))
     weighted = replace(cells, points=cells.points @ recurring_axes(head.points, head.times))
-    aligned = _aligned(weighted, seed)
+    aligned = _aligned(weighted)
     labels = _first_look(aligned, first, seed, resolution)
 
     waiting = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     count = 0
     while waiting:
         members = waiting.pop()
-        parts = further_look(cells.take(members), seed, resolution)
-        if parts.any():
+        own = own_axes(cells.take(members))
+        if (parts := clean_parts(own, seed, resolution)).any():
             waiting += [members[parts == part] for part in np.unique(parts)]
         else:
-            halves = _parting(cells.take(members), _LAST_LOOK / resolution, seed)
+            halves = _parting(own, _LAST_LOOK / resolution, seed)
             labels[members], count = count + halves, count + 1 + halves.max()
-    return without_strays(cells, _undivided(cells, labels, first))
+    return _undivided(cells, labels, first)
 
 
 def classify(known: Cells, labels: np.ndarray, points: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -91,44 +91,17 @@ def classify(known: Cells, labels: np.ndarray, points: np.ndarray, times: np.nda
     return found
 
 
-def without_strays(cells: Cells, labels: np.ndarray) -> np.ndarray:
-    """`labels`, with a few cells that lie within another state given to it.
-
-    That is where a group has far fewer cells in a time point than it has in the others, as when the
-    edge of a progenitor reaches over a later border.
-    """
-    count, span = labels.max() + 1, cells.times.max() + 1
-    sizes = np.bincount(cells.times * count + labels, minlength=span * count).reshape(span, count)
-    totals = sizes.sum(axis=1, keepdims=True)
-    expected = totals * sizes.sum(axis=0) / np.maximum((totals * (sizes > 0)).sum(axis=0), 1)
-    stray = ((sizes < FEWEST_CELLS) & (pdtr(sizes, expected) < 1e-3))[cells.times, labels]
-    if stray.any() and not stray.all():
-        labels, moved = labels.copy(), cells.take(stray)
-        found = classify(cells.take(~stray), labels[~stray], moved.points, moved.times)
-        for cell, label in zip(np.flatnonzero(stray), found, strict=True):
-            own = cells.points[~stray & (labels == label) & (cells.times == cells.times[cell])]
-            if len(own):
-                radii = np.square(np.vstack([own, cells.points[cell]]) - own.mean(axis=0)).sum(
-                    axis=1
-                )
-                labels[cell] = (
-                    label if radii[-1] < 2 * np.quantile(radii[:-1], 0.95) else labels[cell]
-                )
-    return np.unique(labels, return_inverse=True)[1]
-
-
-def own_axes(cells: Cells, seed: int) -> Cells:
+def own_axes(cells: Cells) -> Cells:
     """The cells on the axes along which they differ within time points, with the shifts removed."""
-    residuals = _within_times(cells)
-    axes = principal_axes(residuals[_with_outlying(residuals)], _OWN_AXES)[1]
-    return _aligned(replace(cells, points=cells.points @ axes), seed)
+    residuals = centred(cells.points, cells.times)
+    axes = principal_axes(_with_outlying(residuals), _OWN_AXES)[1]
+    return _aligned(replace(cells, points=cells.points @ axes))
 
 
-def _aligned(cells: Cells, seed: int) -> Cells:
+def _aligned(cells: Cells) -> Cells:
     head = cells.take(slice(_FITTED_CELLS))
-    shifts = time_shifts(head.points, head.times, cells.times.max() + 1, seed)
-    points = cells.points - shifts[cells.times]
-    return replace(cells, points=points - points.mean(axis=0))
+    shifts = time_shifts(head.points, head.times, cells.times.max() + 1)
+    return replace(cells, points=centred(cells.points - shifts.take(cells.times, axis=0)))
 
 
 def _first_look(cells: Cells, least: Criterion, seed: int, resolution: float) -> np.ndarray:
@@ -154,60 +127,40 @@ def _first_look(cells: Cells, least: Criterion, seed: int, resolution: float) ->
     return np.append(labels, classify(head, labels, rest.points, rest.times))
 
 
-def further_look(cells: Cells, seed: int, resolution: float = 1.0) -> np.ndarray:
-    """The clean parts of one group, on its own axes; all 0 unless some time point holds two.
-
-    If its time points together show none, the one in which it is widest is examined alone.
-    """
-    parts = _parts(cells, _FURTHER_LOOK / resolution, seed)
-    sizes = np.bincount(cells.times)
-    if parts.any() or np.count_nonzero(sizes) < 2:
-        return parts
-    residuals = _within_times(cells)
-    squares = np.bincount(cells.times, np.vecdot(residuals, residuals))
-    widest = cells.take(cells.times == (squares / (sizes + _CELLS_A_CLUSTER)).argmax())
-    if not (found := _parts(widest, _FURTHER_LOOK / resolution, seed)).any():
-        return parts
-    return np.unique(classify(widest, found, cells.points, cells.times), return_inverse=True)[1]
-
-
 def clean_border(cells: Cells, first: np.ndarray, second: np.ndarray, resolution: float) -> bool:
     """Whether nearly empty space lies between two groups, however wide they are in other ways."""
     return apart(cells, first, second, replace(_FURTHER_LOOK, distance=0) / resolution)
 
 
-def _parts(cells: Cells, least: Criterion, seed: int) -> np.ndarray:
+def clean_parts(cells: Cells, seed: int, resolution: float) -> np.ndarray:
+    """The clean parts of one group on its `own_axes`; all 0 unless some time point holds two."""
     whole = np.zeros(len(cells), np.intp)
     if len(cells) < 3 * FEWEST_CELLS or not cells.points.any():
         return whole
-    cells = own_axes(cells, seed)
-    centres = _centres(cells.points[_with_outlying(cells.points)], seed)
-    labels = join(cells, nearest(cells.points, centres), least)
-    divided = len(np.unique(cells.times * len(cells) + labels)) > len(np.unique(cells.times))
-    if not divided:
+    centres = _centres(_with_outlying(cells.points), seed)
+    labels = join(cells, nearest(cells.points, centres), _FURTHER_LOOK / resolution)
+    if np.count_nonzero(contingency(cells.times, labels), axis=1).max() < 2:
         return whole
     for _ in range(2):  # the clusters were round, and the parts need not be
         labels = classify(cells, labels, cells.points, cells.times)
     return np.unique(labels, return_inverse=True)[1]
 
 
-def _within_times(cells: Cells) -> np.ndarray:
-    return cells.points - group_means(cells.points, cells.times, cells.times.max() + 1)[cells.times]
-
-
 def _parting(cells: Cells, least: Criterion, seed: int) -> np.ndarray:
     """Two halves of the last time point, if they are apart and the group widens that way."""
     whole, last = np.zeros(len(cells), np.intp), cells.times == cells.times.max()
-    if len(np.unique(cells.strata[last])) < _FEWEST_SAMPLES or last.sum() < 2 * _CELLS_A_CLUSTER:
+    strata = cells.strata[last]
+    if (
+        len(strata) < 2 * _CELLS_A_CLUSTER
+        or np.count_nonzero(np.bincount(strata)) < _FEWEST_SAMPLES
+    ):
         return whole
-    cells = own_axes(cells, seed)
     points = cells.points[:_FITTED_CELLS]
     centres = group_means(points, kmeans(points, [2], seed=seed, restarts=2)[2].labels, 2)
     upper = nearest(cells.points, centres) == 1
     if not apart(cells, np.flatnonzero(last & ~upper), np.flatnonzero(last & upper), least):
         return whole
-    places = cells.points @ (centres[1] - centres[0])
-    places -= group_means(places[:, None], cells.times, cells.times.max() + 1)[cells.times, 0]
+    places = centred(cells.points, cells.times) @ (centres[1] - centres[0])
     now, before = places[last], places[~last]
     widening = (
         len(before) > 1 and fdtrc(len(now) - 1, len(before) - 1, now.var() / before.var()) < 0.01
@@ -217,24 +170,29 @@ def _parting(cells: Cells, least: Criterion, seed: int) -> np.ndarray:
 
 def _centres(points: np.ndarray, seed: int) -> np.ndarray:
     """Those of k-means, and a few more at outlying cells: k-means passes over a rare lineage."""
-    k = int(np.clip(len(points) // _CELLS_A_CLUSTER, 2, _OWN_CLUSTERS))
+    k = min(max(len(points) // _CELLS_A_CLUSTER, 2), _OWN_CLUSTERS)
     found = kmeans(points, [k], seed=seed, restarts=1)[k].labels
     centres = group_means(points, found, k)
-    farthest = np.argsort(-np.square(points - centres[found]).sum(axis=1), kind="stable")
-    seeds = farthest[: min(len(points) // (10 * _CELLS_A_CLUSTER), 3)]
+    seeds = _farthest(centred(points, found), min(len(points) // (10 * _CELLS_A_CLUSTER), 3))
     # Short of it, since the cell is an extreme of its lineage too.
-    centres = np.vstack([centres, (2 * points[seeds] + centres[found[seeds]]) / 3])
+    centres = np.concatenate([centres, (2 * points[seeds] + centres[found[seeds]]) / 3])
     for _ in range(3 if seeds.size else 0):
-        found = np.unique(nearest(points, centres), return_inverse=True)[1]
-        centres = group_means(points, found, found.max() + 1)
+        found = nearest(points, centres)
+        centres = group_means(points, found, found.max() + 1)[np.bincount(found) > 0]
     return centres
 
 
-def _with_outlying(centred: np.ndarray) -> np.ndarray:
-    """The first cells, and the farthest of the rest, among which a rare lineage would be."""
-    rest = centred[_FITTED_CELLS:]
-    farthest = np.argsort(-np.vecdot(rest, rest), kind="stable")[:_OUTLYING_CELLS]
-    return np.append(np.arange(len(centred) - len(rest)), _FITTED_CELLS + farthest)
+def _with_outlying(points: np.ndarray) -> np.ndarray:
+    """The first cells, and those of the rest that lie farthest out, as a rare lineage would."""
+    if not len(rest := points[_FITTED_CELLS:]):
+        return points
+    return np.concatenate([points[:_FITTED_CELLS], rest[_farthest(rest, _OUTLYING_CELLS)]])
+
+
+def _farthest(points: np.ndarray, count: int) -> np.ndarray:
+    nearness = -np.vecdot(points, points)
+    chosen = np.argpartition(nearness, min(count, len(points) - 1))[:count]
+    return chosen[nearness[chosen].argsort()]
 
 
 def _undivided(cells: Cells, labels: np.ndarray, least: Criterion) -> np.ndarray:
