@@ -82,6 +82,18 @@ def test_technical_measures_are_the_matrix_s_own(counts):
     assert technical["mitochondrial_share"].to_numpy() == pytest.approx(share)
 
 
+def test_a_course_with_too_many_values_keeps_its_best_genes_and_the_same_axes(counts, monkeypatch):
+    whole = prepare(counts, time="time")
+    most = sum(part.values.nnz for part in whole.profiles) // 2
+    monkeypatch.setattr("cellstory.lineage.common.course._HELD_VALUES", most)
+    course = prepare(counts, time="time")
+    assert 0.99 * most < sum(part.values.nnz for part in course.profiles) <= most
+    by_variability = course.genes.drop_nulls().sort("variability", descending=True)
+    assert by_variability["selected"].is_sorted(descending=True)
+    first = np.corrcoef(course.features[:, 0], whole.features[:, 0])[0, 1]
+    assert abs(first) > 0.99
+
+
 def test_depth_leads_the_paper_s_features_and_not_the_default_s():
     cells = simulate(1, 2, 200, depth_range=10, depth_modes=2)
     deep = np.asarray(cells.X.sum(axis=1)).ravel() > 2000

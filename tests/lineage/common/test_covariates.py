@@ -78,7 +78,8 @@ def test_samples_that_are_sorted_populations_stay_lineages(real, course):
     tree = cs.trace(cells, "time", resamples=1)
     assert tree.agreement("cell_type")["ari"][-1] > 0.8
     assert tree.parameters["sample"] is None
-    assert "'orig.ident' was not used as the sample" in tree.narrative
+    for result in (tree, cs.discover(cells, "time", k=[2], resamples=0)):
+        assert "'orig.ident' was not used as the sample" in result.narrative
     assert prepare(cells, time="time", sample="orig.ident").sample == "orig.ident"
 
 

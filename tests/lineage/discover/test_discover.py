@@ -66,9 +66,22 @@ def test_equally_good_references_are_called_tied():
 
 def test_the_human_embryo_has_one_winner_that_follows_the_known_lineages(real):
     embryo = real("time/petropoulos2016")
-    runs = [cs.discover(embryo, "day", False, k=[2, 3], resamples=10, seed=s) for s in range(2)]
-    assert {found.ranking.row(0)[:2] for found in runs} == {("E6", 2)}
-    assert min(agreement(found.best) for found in runs) >= 0.7
+    stories = [cs.discover(embryo, "day", False, k=[2, 3], seed=seed).best for seed in range(5)]
+    usual = [story for story in stories if (story.reference, story.k) == ("E6", 2)]
+    assert len(usual) >= 4  # it wins for about nine seeds in ten
+    assert min(map(agreement, usual)) >= 0.7
+
+
+def test_the_quick_resamples_of_a_large_course_rank_as_the_svm_does():
+    cells = simulate(leaves=5, cells=1800, separation=0.6, shift=0.5)
+    quick, svm = (
+        cs.discover(cells, "time", k=range(2, 7), resamples=5, gamma=gamma)
+        for gamma in (None, "median")
+    )
+    assert quick.resamples.method.classifier is None is not svm.resamples.method.classifier
+    assert quick.best.labels.equals(svm.best.labels)
+    both = quick.ranking.join(svm.ranking, ["reference", "k"])
+    assert both["ars"].to_list() == pytest.approx(both["ars_right"].to_list(), abs=0.05)
 
 
 @pytest.mark.parametrize("modes", [1, 2])

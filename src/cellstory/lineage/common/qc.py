@@ -1,6 +1,7 @@
 """The two streamed passes over a time course: one to measure it, one to keep the chosen genes."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from cellstory._utils.compiled import vectorised
 from cellstory.data.droplets import empty_droplets
 from cellstory.data.expression import Expression
 from cellstory.data.gene_sums import add_gene_sums
-from cellstory.data.matrix.sparse_columns import taken
+from cellstory.data.matrix.sparse_columns import selected
 from cellstory.data.matrix.stores import around
 from cellstory.lineage.common.features import CellBlock
 
@@ -75,18 +76,20 @@ class QCMetrics:
     ) -> tuple[tuple[np.ndarray, ...], tuple[CellBlock, ...]]:
         """The rows and profiles of each time point, with cells scaled to `total` if it is given."""
         weights = np.random.default_rng(seed).integers(2**63, size=len(genes), dtype=np.uint64)
-        measures = self.measures
-        hashes, spreads = np.zeros(len(self.codes), np.uint64), np.zeros(len(self.codes))
+        measures, place_of = self.measures, np.full(self.source.shape[1], -1, np.int32)
+        place_of[genes] = np.arange(len(genes))
+        hashes, spreads = (
+            np.zeros(len(self.codes), np.uint64),
+            np.zeros(len(self.codes), np.float32),
+        )
 
         def select(rows: np.ndarray) -> dict[int, sparse.csr_array]:
-            block = taken(_read(self.source, rows, self.floor), genes)
-            if total is not None:
-                factors = (total / measures.total[rows]).astype(np.float32)
-                block.data *= np.repeat(factors, np.diff(block.indptr))
+            scale = np.ones(len(rows)) if total is None else total / measures.total[rows]
+            block = _read(self.source, rows, self.floor)
+            block = selected(block, place_of, len(genes), scale.astype(np.float32))
             if self.floor is None:
                 np.log1p(block.data, out=block.data)
-            hashes[rows] = _by_cell(weights.take(block.indices), block)
-            spreads[rows] = block @ (weights / 2.0**63).astype(np.float32)
+            _keys(block.indptr, block.indices, block.data, weights, rows, hashes, spreads)
             own = self.codes[rows]
             present = np.flatnonzero(np.bincount(own)).tolist()
             return {time: block if len(present) == 1 else block[own == time] for time in present}
@@ -152,21 +155,20 @@ def _measured(
             block = _read(source, rows, floor)
             own, values = np.zeros((len(measures), len(rows))), np.empty_like(block.data)
             _measure(block.indptr, block.indices, block.data, weights, floor is None, own, values)
-            logs = np.log1p(values, out=values) if floor is None else values
-            own[5] = _by_cell(logs, block) / block.shape[1]
+            if floor is None:
+                np.log1p(values, out=values)
+            logs = around(values, block.indices, block.indptr, block.shape[1])
+            own[5] = logs.sum(axis=1) / block.shape[1]
             measures[:, rows] = own
-            add_gene_sums(
-                sums, around(logs, block.indices, block.indptr, block.shape[1]), codes[rows]
-            )
+            add_gene_sums(sums, logs, codes[rows])
         return sums
 
     pieces = source.pieces(np.flatnonzero(codes >= 0))
     # Their number does not depend on the machine, so neither does the order of adding.
     count = max(min(len(pieces), 32, _SUMS_BYTES // (32 * times * source.shape[1])), 1)
     batches = [pieces[start::count] for start in range(count)]
-    return sum(parallel.on_threads(measure, batches, shared=(), what="Measuring")), Measures(
-        *measures
-    )
+    parts = parallel.on_threads(measure, batches, shared=(), what="Measuring")
+    return reduce(np.add, parts), Measures(*measures)
 
 
 @vectorised
@@ -201,14 +203,25 @@ def _measure(
         measures[3, cell], measures[4, cell], measures[6, cell] = total, detected, smallest
 
 
+@vectorised
+def _keys(
+    starts: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    hashes: np.ndarray,
+    spreads: np.ndarray,
+) -> None:
+    """For a block's `rows`, sums of the genes' random `weights`: plain, and times the values."""
+    for cell, row in enumerate(rows):
+        plain, weighted = np.uint64(0), 0.0
+        for at in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            weight = weights[np.uint32(columns[at])]
+            plain, weighted = plain + weight, weighted + np.int64(weight) * np.float64(values[at])
+        hashes[row], spreads[row] = plain, weighted
+
+
 def _read(source: Expression, rows: np.ndarray, floor: np.ndarray | None) -> sparse.csr_array:
     block = source.read(rows)
     return block if floor is None else sparse.csr_array(block.toarray() - floor)
-
-
-def _by_cell(data: np.ndarray, block: sparse.csr_array) -> np.ndarray:
-    """The sum of each cell's part of `data`, which lies as `block.data`."""
-    filled = np.flatnonzero(np.diff(block.indptr))
-    sums = np.zeros(block.shape[0], data.dtype)
-    sums[filled] = np.add.reduceat(data, block.indptr[filled])
-    return sums

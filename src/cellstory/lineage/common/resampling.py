@@ -70,7 +70,7 @@ def pooled(course: TimeCourse) -> int:
 def find_states(
     course: TimeCourse, count: int, seed: int, resolution: float = 1.0, *, refine: bool = True
 ) -> tuple[TimeCourse, Consensus]:
-    """The groups of `course.stacked`, and those of `count` resamples, or of the five that vote.
+    """The groups of `course.stacked`, and those of `count` resamples, or of the ten that vote.
 
     With `refine`, the course that comes back has the further axes that its groups need.
     """

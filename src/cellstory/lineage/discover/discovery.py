@@ -1,6 +1,7 @@
 """Lineages from one reference time point (Shah et al. 2020)."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,6 +24,8 @@ from cellstory.lineage.discover.transfer import SVMParams
 
 _RESAMPLES = 20
 _TRAINING_CELLS = 2000  # of a reference; more would cost much and move few labels
+# With more, resamples give a cell to the nearest centre of k-means, as the SVM then nearly does.
+_MANY_CELLS = 5000
 
 USUAL_KS = range(2, 11)
 
@@ -139,7 +142,9 @@ def discover(
         training_cells=None if paper else _TRAINING_CELLS,
         seed=seed,
     )
-    again = Resamples(course, method, states)
+    usual = not paper and gamma is None and classifier is None and clusterer == "kmeans"
+    quick = usual and sum(map(len, points)) > _MANY_CELLS
+    again = Resamples(course, replace(method, classifier=None) if quick else method, states)
     found = search(points, again.whole(), method)
     candidates = _candidates(found, asked, points)
     table = ranking(found, candidates, again, resamples)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from cellstory._utils import parallel
-from cellstory.lineage.common.clustering.distances import reach, squared_distances
+from cellstory.lineage.common.clustering.distances import nearest, reach, squared_distances
 from cellstory.lineage.common.clustering.partitions import contingency, group_means, silhouettes
 from cellstory.lineage.discover.learners import cluster, seeded
 from cellstory.lineage.discover.scores import Candidate, Score, score
@@ -34,7 +34,7 @@ class SearchParams:
     largest_k: int
     own: str | tuple[int, ...]
     clusterer: Any
-    classifier: SVMParams | Any  # or a scikit-learn classifier
+    classifier: SVMParams | Any  # or a scikit-learn classifier, or None for the nearest centre
     guarded: bool
     training_cells: int | None
     seed: int
@@ -107,6 +107,9 @@ def classify(
     """(clusterings, cells) labels from a classifier trained on each clustering of the reference."""
     if not clusterings:
         return np.empty((0, len(cells)), np.int8)
+    if method.classifier is None:
+        centres = (group_means(reference, labels, labels.max() + 1) for labels in clusterings)
+        return np.array([nearest(cells, own) for own in centres], np.int8)
     if method.training_cells is not None and len(reference) > method.training_cells:
         taught = _training_rows(clusterings, method.training_cells, method.seed)
         reference, clusterings = reference[taught], [labels[taught] for labels in clusterings]

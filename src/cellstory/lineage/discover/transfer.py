@@ -50,15 +50,16 @@ def transfer(
     used = weights.any(axis=1)
     exact, weights = exact[used], weights[used]
     rough, rough_weights = exact.astype(np.float32), weights.astype(np.float32)
+    rough_intercepts = intercepts.astype(np.float32)
     spread = 1 + params.gamma * np.vecdot(exact, exact).mean()
-    doubt = _ROUNDING * spread * np.linalg.norm(weights, axis=0)
+    doubt = (_ROUNDING * spread * np.linalg.norm(weights, axis=0)).astype(np.float32)
 
     classes = [np.unique(labels) for labels in clusterings]
     labels = np.empty((len(clusterings), len(cells)), np.int8)
     for start in range(0, len(cells), _BLOCK):
         block = cells[start : start + _BLOCK] - centre
         margins = kernel(block.astype(np.float32), rough, params.gamma) @ rough_weights
-        margins = margins + intercepts
+        margins += rough_intercepts
         # Single precision is twice as fast, and decides all but the cells on a boundary.
         close = (np.abs(margins) < doubt).any(axis=1)
         margins[close] = kernel(block[close], exact, params.gamma) @ weights + intercepts
@@ -104,14 +105,16 @@ def fit(
         random_state=0,  # or fitting would draw from the user's global generator
         kernel="precomputed" if held else "rbf",
         gamma=params.gamma,
-        class_weight="balanced" if params.balanced else None,
         shrinking=False,
     )
     weights, intercepts = [], []
     for labels in clusterings:
+        sizes = np.bincount(labels)
+        count = int(np.count_nonzero(sizes))
+        # The same as class_weight="balanced", whose checks take longer than a small fit.
+        balance = len(labels) / (count * sizes[labels]) if params.balanced else None
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm.fit(values, labels)
-        count = len(svm.classes_)
+            svm.fit(values, labels, balance)
         sign = -1 if count == 2 else 1  # scikit-learn turns a lone pair round
         # A support vector has one coefficient against each other class, in their order.
         own, rank = np.repeat(np.arange(count), svm.n_support_), np.arange(count - 1)[:, None]

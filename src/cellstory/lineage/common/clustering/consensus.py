@@ -15,7 +15,7 @@ from cellstory.lineage.common.clustering.states import (
     find_groups,
 )
 
-VOTERS = 5  # resamples that choose the groups; together they leave out every sample once
+VOTERS = 10  # resamples that choose the groups; together they leave out every sample twice
 RARE_CELLS = 25  # a resample of a large course is given so many cells of each state
 
 
