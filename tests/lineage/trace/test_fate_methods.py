@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 import vl_convert
+from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 import cellstory as cs
@@ -88,6 +89,15 @@ def test_drivers_are_the_early_genes_and_not_the_mature_markers(cells, tree, fat
     assert found["role"].str.startswith("late").sum() <= 2
     assert ((true["log2_ratio"] > 0) == true["role"].str.endswith("0")).all()
     assert set(tree.drivers(fate, time=0)["time"]) == {0}
+
+
+def test_each_sister_gets_the_drivers_of_its_own_fates(tree):
+    assert len(tree.drivable) > 1
+    for name in tree.drivable:
+        chosen, able = tree._progenitors(name)
+        direct = tree._driving(chosen, able & (tree.topology.times == 1), 1).sort("gene")
+        shared = tree.drivers(name, time=1).drop("time").sort("gene")
+        assert_frame_equal(shared, direct, abs_tol=1e-2)
 
 
 def test_q_values_hold_although_the_fates_came_from_the_same_cells():

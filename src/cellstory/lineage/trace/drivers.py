@@ -28,7 +28,7 @@ def drivers(
     *,
     scaled: bool = False,
 ) -> pl.DataFrame:
-    """gene, log2_ratio, correlation, score, p and q of every gene, the highest score first.
+    """gene, log2_ratio, correlation, score, p and q of every gene, the strongest first.
 
     `direction` points to the fate in the genes of `cells`, and must come from other cells. `block`
     has the linear or `scaled` values of all genes, among which those genes are the `columns`.
@@ -52,14 +52,13 @@ def drivers(
             ratios = {"gene": names[genes].tolist(), "log2_ratio": _ratios(own, order, scaled)}
             tables.append(pl.DataFrame(ratios, _SCHEMA).join(table, "gene"))
     empty = pl.DataFrame(schema=_SCHEMA | {"correlation": pl.Float64, "score": pl.Float64})
-    table = trends.ranked([empty, *tables]).rename({"p_value": "p", "q_value": "q"})
-    return table.sort(-pl.col("score"), "gene")
+    return trends.ranked([empty, *tables]).rename({"p_value": "p", "q_value": "q"})
 
 
 def _ratios(values: sparse.csc_array, order: np.ndarray, scaled: bool) -> np.ndarray:
     """Each gene in the half of the cells that leans most to the fate, against the other half."""
-    upper = order > np.median(order)
-    high, low = np.stack([upper / upper.sum(), ~upper / (~upper).sum()]) @ values
+    halves = np.stack([order > np.median(order), order < np.median(order)])
+    high, low = halves / np.maximum(halves.sum(axis=1, keepdims=True), 1) @ values
     if scaled:
         return high - low
     # One more average cell in each half keeps the ratio of a rare gene finite.

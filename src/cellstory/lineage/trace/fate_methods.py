@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from cellstory._utils import parallel
 from cellstory._utils.errors import InputError, preview
 from cellstory.data.columns import groups, named_codes, one_or_many, text_of
 from cellstory.lineage.common.result import LineageResult
@@ -104,11 +105,16 @@ class FateMethods(LineageResult):
                 f"Lineage {lineage} has no progenitors to compare at {points.phrase(index)}. It "
                 f"has them at {preview(map(points.phrase, times), 30)}."
             )
-        if (lineage, index) not in self._drivers:
-            found = self._driving(chosen, able & (descent.times == index), index)
-            when = points.series(np.full(len(found), index))
-            self._drivers[lineage, index] = found.insert_column(1, when)
-        return self._drivers[lineage, index].clone()
+        able = able & (descent.times == index)
+        # Two sisters have the same progenitors, and each the opposite of the other's drivers.
+        reached = self._fates.shares[able].any(axis=0)
+        first = chosen[reached.argmax()]
+        side = reached & (chosen == first)
+        if (key := (able.tobytes(), side.tobytes())) not in self._drivers:
+            self._drivers[key] = self._driving(side, able, index)
+        signed = pl.col("log2_ratio", "correlation", "score") * (1 if first else -1)
+        found = self._drivers[key].with_columns(signed).sort(-pl.col("score"), "gene")
+        return found.insert_column(1, points.series(np.full(len(found), index)))
 
     def trends(self, genes: str | Iterable[str]) -> pl.DataFrame:
         """The mean of some genes in each lineage and time point, with a 95% band.
@@ -201,10 +207,12 @@ class FateMethods(LineageResult):
     @cached_property
     def _fates(self) -> Fates:
         states = [self.codes[rows] for rows in self.course.rows]
-        return fates(self._descent, self.course.profiles, states)
+        # The matrices are small, and BLAS's threads wait for each other if a core is in use.
+        with parallel.one_blas_thread():
+            return fates(self._descent, self.course.profiles, states)
 
     @cached_property
-    def _drivers(self) -> dict[tuple[str, int], pl.DataFrame]:
+    def _drivers(self) -> dict[tuple[bytes, bytes], pl.DataFrame]:
         return {}
 
     def _progenitors(self, lineage: str) -> tuple[np.ndarray, np.ndarray]:
@@ -235,4 +243,5 @@ class FateMethods(LineageResult):
         scaled = source.state == "scaled"
         # By name: a loaded tree may be joined to cells whose genes were filtered or reordered.
         columns = source.genes.find(course.genes["gene"].gather(course.columns))
-        return drivers(cells, towards, columns, block, source.genes.names, scaled=scaled)
+        with parallel.one_blas_thread():
+            return drivers(cells, towards, columns, block, source.genes.names, scaled=scaled)

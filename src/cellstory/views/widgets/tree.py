@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 import traitlets
 
-from cellstory._utils import parallel
 from cellstory._utils.errors import InputError, preview
 from cellstory.views import STATIC
 from cellstory.views.layout import tree_layout
@@ -51,9 +50,7 @@ class TreeExplorer(Explorer):
         groups = [*_states(tree, state), *groups_of(lineage), *groups_of(time)]
         comparisons.prepare([lineage, state, time], groups)
 
-        drivers = parallel.on_threads(
-            _drivers, self._drivable[:_DRIVEN], shared=(tree,), what="Finding drivers"
-        )
+        drivers = [_drivers(tree, name) for name in self._drivable[:_DRIVEN]]
         driving = [*chain(*(one["genes"]["gene"] for one in drivers))]
         markers = comparisons.leading_genes()
         banded = [*dict.fromkeys([*scene.asked, *driving, *markers, *scene.catalogue[:1]])][:_BANDS]
@@ -88,7 +85,7 @@ class TreeExplorer(Explorer):
         """The gene that is drawn over time, if any, as in widgets/views/trends.ts."""
         if self.colour not in (*self._scene.own, *self._scene.columns):
             return [self.colour]
-        drivers = self.lineage and _drivers(self.lineage, self._tree)["genes"]["gene"]
+        drivers = self.lineage and _drivers(self._tree, self.lineage)["genes"]["gene"]
         return (drivers or self._first)[:1]
 
     def _cells(self) -> pl.DataFrame:
@@ -101,7 +98,7 @@ class TreeExplorer(Explorer):
         return "state" if self.colour == "lineage" else super()._colouring()
 
     def _needs(self) -> tuple[list[str], dict[str, Any]]:
-        drivers = [] if self.lineage is None else [_drivers(self.lineage, self._tree)]
+        drivers = [] if self.lineage is None else [_drivers(self._tree, self.lineage)]
         return [], {"drivers": drivers, "trends": _trends(self._tree, self._drawn)}
 
     def _views(self) -> dict[str, View]:
@@ -167,7 +164,7 @@ def _fate_fields(tree: "Tree", lineage: CategoricalField) -> list[CategoricalFie
     ]
 
 
-def _drivers(lineage: str, tree: "Tree") -> dict[str, Any]:
+def _drivers(tree: "Tree", lineage: str) -> dict[str, Any]:
     """The first genes that foretell a lineage, for the browser."""
     table = tree.drivers(lineage)
     first = table.filter(pl.col("score") > 0).head(GENES).drop("time").fill_nan(None)
