@@ -97,9 +97,11 @@ def boundaries_of(
     sizes = known @ tempered(settled(logits, neighbours))
     rows = common = np.flatnonzero((sizes >= _FEWEST) & ~aside)
     while len(rows) > 1:
-        fitted, sizes, apart = _mixture(markers, size, logits, neighbours, known, freedom, rows)
+        fitted, apart = _mixture(markers, size, logits, neighbours, known, freedom, rows)
         # A mixture also cuts one population in two, if a type that the query lacks lies beside it.
-        halves = ((apart < _APART) & (sizes[:, None] < sizes)).any(axis=1)
+        # The type that had fewer cells before the fit gives way: during it, a rare type's component
+        # can drift onto one batch of a common type, and so end as the larger.
+        halves = ((apart < _APART) & (sizes[rows, None] < sizes[rows])).any(axis=1)
         if not halves.any():
             return fitted
         rows = rows[~halves]
@@ -118,8 +120,8 @@ def _mixture(
     known: np.ndarray,
     freedom: np.ndarray,
     rows: np.ndarray,
-) -> tuple[Boundaries, np.ndarray, np.ndarray]:
-    """Boundaries, the cells of each component, and their distances over the reference's."""
+) -> tuple[Boundaries, np.ndarray]:
+    """Boundaries, and the distances of the components over the reference's."""
     kernel, points = _centred(markers.kernel[:, rows]), _centred(logits[:, rows].astype(float))
     places = markers.profiles.mean[rows] @ kernel + _centred(markers.bias[rows])
     places, freedom = size * places, freedom[rows]
@@ -146,7 +148,7 @@ def _mixture(
         if np.abs(shares - before).max() < _SETTLED:
             break
         moved, before = fitted.of_rows(own), shares
-    return fitted, sizes, (_distances(means) + identity) / (_distances(places) + identity + 1e-9)
+    return fitted, (_distances(means) + identity) / (_distances(places) + identity + 1e-9)
 
 
 def _distances(means: np.ndarray) -> np.ndarray:

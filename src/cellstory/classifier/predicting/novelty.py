@@ -23,6 +23,7 @@ FOREIGN = 0.42  # the misfit that no shift explains
 _DEPTHS = np.geomspace(50, 51_200, 6).astype(np.float32)  # at which the noise is tabulated
 _FEWEST_MOLECULES = 10  # the same doubt holds for so few, however small a panel they are from
 _ODDS = 1000  # of its type against ambient RNA, that such a cell must have to be named
+_CELL = 500  # molecules up to which it must still have even odds
 _ABSENT = 0.2  # of a gene's highest mean, up to which a profile lacks it
 _DISTINCT = 0.15  # of a second profile that must lie in genes which the first lacks
 _TEMPERATURE = 2.5
@@ -114,13 +115,14 @@ class NoveltyScorer:
         The first columns of the `counts` are the markers.
         """
         doubtful = shallow(counts.depths, coverage)
-        cells = np.flatnonzero(doubtful & (counts.depths * coverage >= _FEWEST_MOLECULES))
+        enough = counts.depths * coverage >= _FEWEST_MOLECULES
+        cells = np.flatnonzero(enough & (counts.depths < _CELL))
         if not len(cells):
             return doubtful
         own = counts.values[cells][:, : len(self.enrichment)]
         evidence = (own @ self.enrichment)[np.arange(len(cells)), rows[cells]]
         evidence -= counts.depths[cells] * self.surplus[rows[cells]]
-        doubtful[cells] = evidence < np.log(_ODDS)
+        doubtful[cells] = evidence < np.log(_ODDS) * doubtful[cells]
         return doubtful
 
 
