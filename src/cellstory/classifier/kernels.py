@@ -115,13 +115,13 @@ def dense_projections(
     weights: np.ndarray,
     rows: np.ndarray,
 ) -> np.ndarray:
-    """`projections` on one direction, of dense values that are held to their columns' ceilings."""
+    """`projections` on one direction, of dense values that are held to their row of `ceilings`."""
     out = np.zeros((2, len(rows)), np.float32)
     for cell in range(len(rows)):
         own, direction, weight = values[cell], directions[rows[cell]], weights[rows[cell]]
-        along, squares = np.float32(0), np.float32(1e-9)
+        ceiling, along, squares = ceilings[rows[cell]], np.float32(0), np.float32(1e-9)
         for column in range(len(own)):
-            value = own[column] if own[column] < ceilings[column] else ceilings[column]
+            value = own[column] if own[column] < ceiling[column] else ceiling[column]
             along += value * direction[column]
             squares += value * value * weight[column]
         out[0, cell], out[1, cell] = along, np.sqrt(squares)

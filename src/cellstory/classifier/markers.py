@@ -97,7 +97,7 @@ def _ranked(profiles: TypeProfiles) -> np.ndarray:
 
     A profile ranks genes against the average of the other types, and against each of its nearest.
     A further profile of a known type is ranked only against its own data set, or the genes of its
-    batch would become markers.
+    batch would become markers. The lists of a step's minor profiles count as later than the rest.
     """
     mean, cells, steps = profiles.mean, profiles.cells.astype(np.float32), profiles.steps
     usual = np.minimum(cells, 50) @ profiles.variance / np.minimum(cells, 50).sum()
@@ -105,10 +105,11 @@ def _ranked(profiles: TypeProfiles) -> np.ndarray:
     alike = profiles.types[:, None] == profiles.types
     further = (alike & (steps < steps[:, None])).any(axis=1)
     compared = ~alike & np.where(further[:, None], steps[:, None] == steps, ~further)
-    shares = (compared / np.maximum(compared.sum(axis=1, keepdims=True), 1)).astype(np.float32)
+    shares = (compared & profiles.major).astype(np.float32)
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1)
     gram, averages = mean @ mean.T, (shares @ mean, shares @ doubt)
     distances = np.where(compared, np.diag(gram) - 2 * gram, np.inf)
-    places = np.unique(steps, return_inverse=True)[1]
+    places = np.unique(2 * steps + ~profiles.major, return_inverse=True)[1]
     ranks = np.full((places.max() + 1, mean.shape[1]), LISTED, np.int8)
     for row in np.flatnonzero(compared.any(axis=1)):
         rivals = np.argsort(distances[row], kind="stable")[: min(_RIVALS, compared[row].sum())]

@@ -40,6 +40,15 @@ class TypeProfiles:
     def __len__(self) -> int:
         return len(self.types)
 
+    @property
+    def major(self) -> np.ndarray:
+        """A mask of all but the profiles that are small beside another of their type and data set.
+
+        An average over types leaves those out, or a type would count once for each population.
+        """
+        same = (self.types[:, None] == self.types) & (self.steps[:, None] == self.steps)
+        return 2 * self.cells >= (same * self.cells).max(axis=1)
+
     def arrays(self) -> dict[str, np.ndarray]:
         """Every array by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

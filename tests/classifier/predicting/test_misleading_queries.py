@@ -136,6 +136,19 @@ def test_empty_droplets_are_unknown(halves, molecules):
     assert unknown(model.predict(empty, adapt=False)) >= 0.98
 
 
+@pytest.mark.parametrize("molecules", [120, 200, 300])
+@pytest.mark.parametrize("adapt", [True, False])
+def test_deeper_droplets_are_unknown_and_cells_as_shallow_are_named(halves, molecules, adapt):
+    model, cells = halves
+    random, counts = np.random.default_rng(0), cells.X.toarray().astype(int)
+    empty = random.multinomial(molecules, counts.sum(axis=0) / counts.sum(), 100)
+    thinned = [random.multivariate_hypergeometric(row, molecules) for row in counts[:100]]
+    calls = model.predict(like(cells, np.vstack([empty, thinned, counts[100:700]])), adapt=adapt)
+    assert unknown(calls, slice(100)) >= 0.85
+    assert unknown(calls, slice(100, 200)) <= 0.25
+    assert unknown(calls, slice(200, None)) <= 0.02
+
+
 @pytest.mark.parametrize("singlets", [0, 600])
 def test_sums_of_a_b_and_a_t_cell_are_unsure(halves, singlets):
     model, cells = halves

@@ -131,8 +131,8 @@ def test_kernels_agree_with_dense_arithmetic():
     masked = kernels.masked_product(*stored, table > 0.5, rows, table.T.copy())
     np.testing.assert_allclose(masked, dense * (table > 0.5)[rows] @ table.T, rtol=1e-5)
     found, held = (
-        kernels.dense_projections(dense, 3 * weights, table, table**2, rows),
-        dense.clip(0, 3 * weights),
+        kernels.dense_projections(dense, 3 * table, table, table**2, rows),
+        dense.clip(0, 3 * table[rows]),
     )
     expected = (held * table[rows]).sum(1), np.linalg.norm(held * table[rows], axis=1)
     np.testing.assert_allclose(found, expected, rtol=1e-4)

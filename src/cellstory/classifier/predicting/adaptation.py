@@ -199,8 +199,9 @@ class _Neighbourhoods:
 
     def excess_in_range(self, farthest: np.ndarray) -> np.ndarray:
         """The same, with each gene of either data set held to the highest that the other has."""
-        means, misfit = self.scorer.markers.profiles.mean, self.fit.misfit
-        ceilings = means.max(axis=0) + _OVERSHOOT
+        profiles, misfit = self.scorer.markers.profiles, self.fit.misfit
+        means = profiles.mean
+        ceilings = np.maximum(means, means[profiles.major].max(axis=0)) + _OVERSHOOT
         # The very highest neighbourhoods may be single stray cells.
         parts = np.array_split(self.values, min(len(self.values), 100))
         highest = np.sort([part.max(axis=0) for part in parts], axis=0)[-3]
@@ -258,7 +259,7 @@ class _Neighbourhoods:
         return 1 - along / lengths * self.allowance
 
     def _projected(self, directions: np.ndarray, ceilings: ArrayLike = np.inf) -> np.ndarray:
-        tables = np.broadcast_to(ceilings, self.values.shape[1]), directions, self.scorer.weights
+        tables = np.broadcast_to(ceilings, directions.shape), directions, self.scorer.weights
         plain = (np.array(table, np.float32, order="C") for table in tables)
         return kernels.dense_projections(self.values, *plain, self.rows)
 

@@ -17,7 +17,7 @@ from cellstory.classifier.predicting.neighbours import averaging, settled
 from cellstory.classifier.predicting.novelty import concede, tempered
 
 _FEWEST = 25  # cells from which a type's place in the query is learned
-_ROUNDS = 60
+_ROUNDS = 20
 _SETTLED = 0.01  # no cell's probabilities change by more in the last round
 _PRIOR_CELLS = 100  # what the covariance that the reference implies counts for
 _RIDGE = 0.03  # of the mean variance, added in every direction

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from cellstory.classifier import kernels
 from cellstory.classifier.counts import SIZE, Counts, logged
-from cellstory.classifier.markers import Markers, weight_of
+from cellstory.classifier.markers import LISTED, Markers, weight_of
 from cellstory.data.droplets import AMBIENT
 
 FOREIGN = 0.42  # the misfit that no shift explains
@@ -135,16 +135,17 @@ def novelty_scorer(markers: Markers) -> NoveltyScorer:
     """The scorer for these markers."""
     profiles = markers.profiles
     mean, level = profiles.mean, profiles.level
-    scale = 1 / (profiles.variance.mean(axis=0) + np.float32(0.3))
+    scale = 1 / (profiles.variance[profiles.major].mean(axis=0) + np.float32(0.3))
     # The markers of a later step may be those of its batch, so older profiles do without them.
-    weights = weight_of(markers.ranks_then) * scale
+    weights = weight_of(markers.ranks_then) * (markers.ranks_then < LISTED) * scale
     weighted = mean * weights
     squares = (mean * weighted).sum(axis=1) + 1e-9
     lengths, others = np.sqrt(squares), profiles.types[:, None] != profiles.types
     directions, norms = weighted / lengths[:, None], np.sqrt(weights @ (mean**2).T + 1e-9)
-    cosines = np.where(others, directions @ mean.T / norms, np.inf)
-    middle = np.sort(cosines)[np.arange(len(mean)), np.maximum(others.sum(axis=1) - 1, 0) // 2]
-    far = others & (cosines <= middle[:, None])
+    rivals = others & profiles.major
+    cosines = np.where(rivals, directions @ mean.T / norms, np.inf)
+    middle = np.sort(cosines)[np.arange(len(mean)), np.maximum(rivals.sum(axis=1) - 1, 0) // 2]
+    far = rivals & (cosines <= middle[:, None])
     shares = far / norms / np.maximum(far.sum(axis=1, keepdims=True), 1)
     rest_of = shares.astype(np.float32) @ mean * weights
     lacking = mean < _ABSENT * mean.max(axis=0)

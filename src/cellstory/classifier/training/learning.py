@@ -23,6 +23,7 @@ from cellstory.classifier.profiles import (
 )
 from cellstory.classifier.recipes import MOST_TYPES, PAPER, Step
 from cellstory.classifier.training.held_out import HeldOut, to_hold_out
+from cellstory.classifier.training.populations import Population, populations
 from cellstory.classifier.training.training_set import gather
 from cellstory.classifier.weights import Weights
 from cellstory.data.columns import Groups, is_placeholder, one_or_many, text_of
@@ -73,11 +74,11 @@ def learn(
     known, steps = (earlier.types, earlier.steps) if earlier else ((), ())
     _catalogue(action, known, labels.types, labels.label)  # refuses before the matrix is read
     genes, aligner, notes = _genes(source, earlier)
-    sums, depths, totals, members = _summarise(source, aligner, labels.groups, random)
+    sums, depths, totals, members = _summarise(source, aligner, labels.groups)
     if (droplets := empty_droplets(totals, source) & (labels.groups.codes >= 0)).any():
         notes = (*notes, f"Left out as empty droplets: {droplets.sum():,} barcodes.")
         kept = Groups(labels.groups.names, np.where(droplets, -1, labels.groups.codes))
-        sums, _, _, members = _summarise(source, aligner, kept, random)
+        sums, _, _, members = _summarise(source, aligner, kept)
     sizes = np.array([len(rows) for rows in members])
     notes = (*source.notes, *notes, *_left_out(labels, depths), *_few(labels.groups.names, sizes))
 
@@ -95,13 +96,7 @@ def learn(
     if recipe == "paper" and UNKNOWN not in types:
         types = (*types, UNKNOWN)
     codes = np.array([types.index(name) for name in names])
-    typical = np.array([np.median(depths[rows]) for rows in members])
-    number = earlier.profiles.steps.max() + 1 if earlier else 0
-    new = from_sums(sums, codes, sizes[held], typical, aligner, number)
-    before = earlier.profiles if earlier else None
-    profiles = before.joined(coarsened(new, before)) if before else coarsened(new, None)
-    if earlier and UNKNOWN in known:
-        profiles = _without_named(profiles, known)
+    cells = _Cells(source, aligner, depths, codes, sums, members)
 
     added = tuple(name for name in types if name not in known)
     step = Step(action, labels.label, int(sizes[held].sum()), len(types), added, seed)
@@ -109,14 +104,19 @@ def learn(
         hierarchy, [*types, *labels.types]
     )
     weights = earlier.weights if earlier else None
+    profiles = _joined(earlier, cells)
     model = ModelParts(types, genes, profiles, weights, (*steps, step), (), tree.restricted(types))
-    cells = _Cells(source, aligner, members)
+    if recipe == "default":
+        _require_genes(model, model.inputs)
+        if found := list(populations(model, source, aligner, members)):
+            notes, cells = (*notes, _apart(found, names, genes)), cells.with_own_groups(found)
+            model = replace(model, profiles=_joined(earlier, cells))
+    cells = replace(cells, members=[random.permutation(rows) for rows in cells.members])
     if recipe == "paper":
         weights, scored = _fit_network(model, cells, random)
         model = replace(model, weights=weights)
     else:
-        _require_genes(model, model.inputs)
-        scored = _score_profiles(model, cells, sums, new)
+        scored = _score_profiles(model, cells)
     if scored.alarm:
         warnings.warn(scored.alarm, stacklevel=4 if earlier else 3)
     return replace(model, notes=(*notes, *scored.notes()))
@@ -124,15 +124,45 @@ def learn(
 
 @dataclass(frozen=True)
 class _Cells:
-    """The cells of each new profile, in an order that is random but not that of the rows."""
+    """The cells of each new profile, in an order that is not that of the rows."""
 
     source: Expression
     aligner: GeneAligner
+    depths: np.ndarray  # of all rows
+    types: np.ndarray
+    sums: np.ndarray  # (profiles, genes, 4)
     members: list[np.ndarray]
+
+    def profiles(self, step: int) -> TypeProfiles:
+        sizes = np.array([len(rows) for rows in self.members])
+        typical = np.array([np.median(self.depths[rows]) for rows in self.members])
+        return from_sums(self.sums, self.types, sizes, typical, self.aligner, step)
+
+    def with_own_groups(self, found: list[Population]) -> "_Cells":
+        """With each population taken out of its group, as a further one of the same type."""
+        groups, parts = [each.group for each in found], [each.rows for each in found]
+        rows, own = np.concatenate(parts), np.zeros((len(found), *self.sums.shape[1:]))
+        counts = self.aligner.counts(read_rows(self.source, rows), np.arange(self.aligner.genes))
+        add_cells(own, counts, np.repeat(np.arange(len(parts)), [len(each) for each in parts]))
+        sums = np.concatenate([self.sums, own])
+        for group, part in zip(groups, own, strict=True):
+            sums[group] = np.maximum(sums[group] - part, 0)
+        members = [each[~np.isin(each, rows)] for each in self.members]
+        types = np.append(self.types, self.types[groups])
+        return replace(self, types=types, sums=sums, members=members + parts)
+
+
+def _joined(earlier: ModelParts | None, cells: _Cells) -> TypeProfiles:
+    """The earlier profiles, then those of these cells as they are stored."""
+    if earlier is None:
+        return coarsened(cells.profiles(0), None)
+    before = earlier.profiles
+    profiles = before.joined(coarsened(cells.profiles(before.steps.max() + 1), before))
+    return _without_named(profiles, earlier.types) if UNKNOWN in earlier.types else profiles
 
 
 def _summarise(
-    source: Expression, aligner: GeneAligner, groups: Groups, random: np.random.Generator
+    source: Expression, aligner: GeneAligner, groups: Groups
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]:
     """(groups, genes, 4) sums, every cell's depth and total, and each group's cells with counts."""
     codes = groups.codes
@@ -147,7 +177,7 @@ def _summarise(
     rows = np.flatnonzero((codes >= 0) & (depths > 0))
     rows = rows[np.lexsort((depths[rows], keys[rows], codes[rows]))]
     parts = np.split(rows, np.bincount(codes[rows], minlength=len(sums)).cumsum()[:-1])
-    return sums, depths, totals, [random.permutation(part) for part in parts]
+    return sums, depths, totals, parts
 
 
 def _without_named(profiles: TypeProfiles, known: tuple[str, ...]) -> TypeProfiles:
@@ -161,24 +191,24 @@ def _without_named(profiles: TypeProfiles, known: tuple[str, ...]) -> TypeProfil
     return profiles.take(np.flatnonzero(~named))
 
 
-def _score_profiles(
-    model: ModelParts, cells: _Cells, sums: np.ndarray, new: TypeProfiles
-) -> HeldOut:
-    """Call some cells of each new profile by profiles that lack them. This spends `sums`."""
+def _score_profiles(model: ModelParts, cells: _Cells) -> HeldOut:
+    """Call some cells of each new profile by profiles that lack them. This spends their sums."""
     held = [to_hold_out(rows) for rows in cells.members]
     sizes = np.array([len(rows) for rows in held])
     owners, aligner = np.repeat(np.arange(len(held)), sizes), cells.aligner
     if not len(owners):
         return HeldOut(model.types, owners, owners)
     block = read_rows(cells.source, np.concatenate(held))
-    np.negative(sums, out=sums)
+    sums = np.negative(cells.sums, out=cells.sums)
     add_cells(sums, aligner.counts(block, np.arange(aligner.genes)), owners)
-    rest = from_sums(sums, new.types, sizes - new.cells, new.depths, aligner, 0)
+    older = len(model.profiles) - len(held)
+    whole, depths = model.profiles.cells[older:], model.profiles.depths[older:]
+    rest = from_sums(sums, cells.types, sizes - whole, depths, aligner, 0)
     rest = replace(rest, cells=-rest.cells, mean=np.maximum(rest.mean, 0))
-    profiles = model.profiles.take(np.arange(len(model.profiles) - len(new))).joined(rest)
+    profiles = model.profiles.take(np.arange(older)).joined(rest)
     markers = markers_among(profiles, aligner.present)
     rows = markers.logits(aligner.counts(block, markers.genes).features()).argmax(axis=1)
-    return HeldOut(model.types, new.types[owners], profiles.types[rows])
+    return HeldOut(model.types, cells.types[owners], profiles.types[rows])
 
 
 def _fit_network(
@@ -262,6 +292,14 @@ def _left_out(labels: Labels, depths: np.ndarray) -> Iterator[str]:
     for reason, mask in reasons.items():
         if count := int(mask.sum()):
             yield f"Left out of training, with {reason}: {count:,} of {len(mask):,} cells."
+
+
+def _apart(found: list[Population], names: Sequence[str], genes: Genes) -> str:
+    listed = [
+        f"{names[group]} ({len(rows):,} cells with {', '.join(genes.names[own])})"
+        for group, rows, own in found
+    ]
+    return f"Populations with genes of their own were learned apart, under: {preview(listed, 20)}."
 
 
 def _few(names: Sequence[str], sizes: np.ndarray) -> Iterator[str]:
