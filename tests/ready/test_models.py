@@ -83,7 +83,7 @@ def test_accuracy_on_every_query(queries):
         terms = cs.pretrained(query["species"]).predict(cells).cells["ontology_id"]
         reached[name] = scores.accuracy(terms, scores.classes_of(query, cells))
     assert min(reached.values()) >= 0.75, reached
-    assert np.mean(list(reached.values())) >= 0.89, reached  # the aim is 0.90
+    assert np.mean(list(reached.values())) >= 0.9, reached
 
 
 @pytest.mark.parametrize("name", scores.FINER)
@@ -91,6 +91,16 @@ def test_finer_labels_are_worth_having(queries, name):
     cells = scores.read(name)
     terms = cs.pretrained("human").predict(cells).cells["ontology_id"]
     assert np.mean(list(scores.finer_f1(name, terms, cells).values())) >= 0.8
+
+
+def test_interferon_does_not_change_the_kind_of_a_monocyte(real):
+    cells = real("types/pbmc_kang")
+    labels = cs.pretrained("human").predict(cells).labels
+    kinds = {"CD14 Mono": "classical monocyte", "CD16 Mono": "non-classical monocyte"}
+    for batch in ("CTRL", "STIM"):
+        for given, kind in kinds.items():
+            rows = (cells.obs["batch"] == batch) & (cells.obs["cell_type"] == given)
+            assert (labels.filter(rows.to_numpy()) == kind).mean() >= 0.88
 
 
 def test_a_branch_that_is_taken_out_is_not_misnamed(queries):

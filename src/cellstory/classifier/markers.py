@@ -22,6 +22,7 @@ _SILENT = 0.02  # a mean log value that no marker is below in every type
 _BACKGROUND = 0.05  # the mean log value that any gene may have in any type
 _LARGEST = 10.0  # no log count per 10,000 reaches this
 _KEPT = 0.7  # of the sum over its markers, what a type keeps in another study at the same depth
+_SMALLER = 0.65  # of its sample's size, below which a cell has its own
 _DISPERSION = 2.0  # genes are not independent, so their sum overstates the evidence
 
 
@@ -40,10 +41,13 @@ class Markers:
         """(cells, profiles) log-likelihoods of (cells, markers) log values.
 
         Shallow cells have smaller values throughout, and would all go to a type with few genes. So
-        the profiles shrink by `size`, which is by default each cell's own.
+        the profiles shrink by each cell's own size. That of its sample, `size`, has less noise, and
+        stands in for it unless the cell is clearly smaller.
         """
         products, sizes = self._products(features)
-        products += (sizes[:, None] if size is None else size) * self.bias
+        if size is not None:
+            sizes = np.minimum(sizes / _SMALLER, size)
+        products += sizes[:, None] * self.bias
         return products
 
     def size(self, features: sparse.csr_array) -> np.float32:

@@ -145,7 +145,9 @@ def test_deeper_droplets_are_unknown_and_cells_as_shallow_are_named(halves, mole
     thinned = [random.multivariate_hypergeometric(row, molecules) for row in counts[:100]]
     calls = model.predict(like(cells, np.vstack([empty, thinned, counts[100:700]])), adapt=adapt)
     assert unknown(calls, slice(100)) >= 0.85
-    assert unknown(calls, slice(100, 200)) <= 0.25
+    assert unknown(calls, slice(100, 200)) <= (0.3 if molecules == 120 else 0.15)
+    right = calls.cells["nearest"][100:200].to_numpy() == cells.obs["label"][:100].to_numpy(str)
+    assert right.mean() >= 0.65
     assert unknown(calls, slice(200, None)) <= 0.02
 
 

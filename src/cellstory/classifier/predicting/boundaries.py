@@ -20,8 +20,8 @@ _FEWEST = 25  # cells from which a type's place in the query is learned
 _ROUNDS = 20
 _SETTLED = 0.01  # no cell's probabilities change by more in the last round
 _PRIOR_CELLS = 100  # what the covariance that the reference implies counts for
-_RIDGE = 0.03  # of the mean variance, added in every direction
-_APART = 0.4  # of their distance in the reference: two types that end closer are one population
+_RIDGE = 0.09  # of the mean variance, added in every direction: with less, a fit follows batches
+_APART = 0.3  # of their distance in the reference: two types that end closer are one population
 _DRIFT = 0.5  # of the way between two types, a shift's standard deviation per root of its misfit
 
 
@@ -94,17 +94,24 @@ def boundaries_of(
     types = markers.profiles.types
     # The cells of such a profile still show where the older profile of their type lies.
     logits = np.where(aside & np.isin(types, types[~aside]), np.float32(-1e4), logits)
-    sizes = known @ tempered(settled(logits, neighbours))
+    shares = settled(logits, neighbours)
+    sizes = known @ tempered(shares)
     rows = common = np.flatnonzero((sizes >= _FEWEST) & ~aside)
+    shares = shares[:, rows]
     while len(rows) > 1:
-        fitted, apart = _mixture(markers, size, logits, neighbours, known, freedom, rows)
+        fitted, shares, apart = _mixture(
+            markers, size, logits, neighbours, known, freedom, rows, shares
+        )
         # A mixture also cuts one population in two, if a type that the query lacks lies beside it.
         # The type that had fewer cells before the fit gives way: during it, a rare type's component
         # can drift onto one batch of a common type, and so end as the larger.
         halves = ((apart < _APART) & (sizes[rows, None] < sizes[rows])).any(axis=1)
         if not halves.any():
             return fitted
-        rows = rows[~halves]
+        # The next fit starts with its cells in the component that they ended nearest to.
+        heirs = np.eye((~halves).sum(), dtype=np.float32)[apart[:, ~halves].argmin(axis=1)]
+        heirs[~halves] = np.eye(heirs.shape[1])
+        rows, shares = rows[~halves], shares @ heirs
     straddled = None
     if len(common) > 1:
         spans = _distances(size * markers.profiles.mean[common] @ markers.kernel[:, common])
@@ -120,8 +127,11 @@ def _mixture(
     known: np.ndarray,
     freedom: np.ndarray,
     rows: np.ndarray,
-) -> tuple[Boundaries, np.ndarray]:
-    """Boundaries, and the distances of the components over the reference's."""
+    shares: np.ndarray,
+) -> tuple[Boundaries, np.ndarray, np.ndarray]:
+    """From first (landmarks, rows) shares: boundaries, last shares, and the components' distances
+    over the reference's.
+    """
     kernel, points = _centred(markers.kernel[:, rows]), _centred(logits[:, rows].astype(float))
     places = markers.profiles.mean[rows] @ kernel + _centred(markers.bias[rows])
     places, freedom = size * places, freedom[rows]
@@ -130,14 +140,12 @@ def _mixture(
     own, around = logits[:, rows], averaging(neighbours, len(logits))
     rest = np.delete(logits, rows, axis=1)
     rest = _log_total(rest) if rest.size else rest
-    moved, before = own, 0.0
     for _ in range(_ROUNDS):
-        shares = settled(np.hstack([moved, rest]), neighbours)[:, : len(rows)]
         # The neighbours' noise is not a cell's own, so they cannot confirm a cut through noise.
-        shares = (shares + around @ shares) / 2 * known[:, None]
-        sizes, sums = shares.sum(axis=0) + 1, shares.T @ points + places
+        weights = (shares + around @ shares) / 2 * known[:, None]
+        sizes, sums = weights.sum(axis=0) + 1, weights.T @ points + places
         means = sums / sizes[:, None]
-        scatter = (points.T * shares.sum(axis=1)) @ points + places.T @ places - means.T @ sums
+        scatter = (points.T * weights.sum(axis=1)) @ points + places.T @ places - means.T @ sums
         implied = (kernel.T * (sizes @ variance / sizes.sum())) @ kernel
         covariance = (scatter + _PRIOR_CELLS * implied) / (sizes.sum() + _PRIOR_CELLS)
         covariance += identity * (_RIDGE * covariance.diagonal().mean() + 1e-9)
@@ -145,10 +153,12 @@ def _mixture(
         discriminants = np.linalg.solve(covariance, means.T)
         bias, trust = -(means.T * discriminants).sum(axis=0) / 2, freedom.max()
         fitted = Boundaries(rows, trust * discriminants + (1 - trust) * identity, trust * bias)
-        if np.abs(shares - before).max() < _SETTLED:
+        before = shares
+        shares = settled(np.hstack([fitted.of_rows(own), rest]), neighbours)[:, : len(rows)]
+        if np.abs(shares - before)[known].max() < _SETTLED:
             break
-        moved, before = fitted.of_rows(own), shares
-    return fitted, (_distances(means) + identity) / (_distances(places) + identity + 1e-9)
+    apart = (_distances(means) + identity) / (_distances(places) + identity + 1e-9)
+    return fitted, shares, apart
 
 
 def _distances(means: np.ndarray) -> np.ndarray:
