@@ -137,9 +137,11 @@ def test_empty_droplets_are_unknown(halves, molecules):
 
 
 @pytest.mark.parametrize("molecules", [120, 200, 300])
-@pytest.mark.parametrize("adapt", [True, False])
-def test_deeper_droplets_are_unknown_and_cells_as_shallow_are_named(halves, molecules, adapt):
-    model, cells = halves
+@pytest.mark.parametrize(("ready", "adapt"), [(False, True), (False, False), (True, True)])
+def test_deeper_droplets_are_unknown_and_cells_as_shallow_are_named(
+    halves, molecules, ready, adapt
+):
+    model, cells = cs.pretrained("human") if ready else halves[0], halves[1]
     random, counts = np.random.default_rng(0), cells.X.toarray().astype(int)
     empty = random.multinomial(molecules, counts.sum(axis=0) / counts.sum(), 100)
     thinned = [random.multivariate_hypergeometric(row, molecules) for row in counts[:100]]
@@ -147,7 +149,7 @@ def test_deeper_droplets_are_unknown_and_cells_as_shallow_are_named(halves, mole
     assert unknown(calls, slice(100)) >= 0.85
     assert unknown(calls, slice(100, 200)) <= (0.3 if molecules == 120 else 0.15)
     right = calls.cells["nearest"][100:200].to_numpy() == cells.obs["label"][:100].to_numpy(str)
-    assert right.mean() >= 0.65
+    assert ready or right.mean() >= 0.65  # a ready model has other names
     assert unknown(calls, slice(200, None)) <= 0.02
 
 

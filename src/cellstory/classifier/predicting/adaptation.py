@@ -22,6 +22,7 @@ from scipy.sparse.csgraph import connected_components
 from cellstory.classifier import kernels
 from cellstory.classifier.counts import Counts
 from cellstory.classifier.predicting import branches
+from cellstory.classifier.predicting.ambient import Pool
 from cellstory.classifier.predicting.boundaries import Boundaries, boundaries_of
 from cellstory.classifier.predicting.neighbours import (
     Landmarks,
@@ -80,6 +81,7 @@ class Adaptation:
     excess: np.ndarray  # above 1 where the neighbourhood is novel
     apart: np.ndarray  # (landmarks, profiles) the neighbourhood's `branches.distances`
     group: Group | None
+    pool: Pool
 
     @cached_property
     def distance(self) -> float:
@@ -156,7 +158,8 @@ def adapted(
     group = _group(everything, profiles.mean, last.rows, neighbours, excess > 1)
     per_landmark = last.probabilities, last.fit.misfit, own.misfit, excess
     apart = branches.distances(last.values, markers)
-    return Adaptation(landmarks, size, barred, boundaries, *per_landmark, apart, group)
+    pool = Pool(counts.depths @ last.probabilities, float(np.median(counts.depths)))
+    return Adaptation(landmarks, size, barred, boundaries, *per_landmark, apart, group, pool)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What one cell's own genes say against its call: a poor fit, a second type, or too few counts.
+"""What one cell's own genes say against its call: a poor fit, or a second type.
 
 The *misfit* of log values to a profile is one minus their cosine over the marker genes, where the
 cosine is divided by the one that the profile's own cells reach at that depth. It is about 0 for the
@@ -15,15 +15,11 @@ import numpy as np
 from scipy import sparse
 
 from cellstory.classifier import kernels
-from cellstory.classifier.counts import SIZE, Counts, logged
+from cellstory.classifier.counts import SIZE, logged
 from cellstory.classifier.markers import LISTED, Markers, weight_of
-from cellstory.data.droplets import AMBIENT
 
 FOREIGN = 0.42  # the misfit that no shift explains
 _DEPTHS = np.geomspace(50, 51_200, 6).astype(np.float32)  # at which the noise is tabulated
-_FEWEST_MOLECULES = 10  # the same doubt holds for so few, however small a panel they are from
-_ODDS = 1000  # of its type against ambient RNA, that such a cell must have to be named
-_CELL = 500  # molecules up to which it must still have even odds
 _ABSENT = 0.2  # of a gene's highest mean, up to which a profile lacks it
 _DISTINCT = 0.15  # of a second profile that must lie in genes which the first lacks
 _TEMPERATURE = 2.5
@@ -59,8 +55,6 @@ class NoveltyScorer:
     weighted: np.ndarray  # (markers, profiles) weighted means
     background: np.ndarray  # (profiles, profiles) a row's product with a column, in what it lacks
     per_second: np.ndarray  # (profiles, profiles) turns such a product into a share of the column
-    enrichment: np.ndarray  # (markers, profiles) log ratio of a level to the ambient one
-    surplus: np.ndarray  # (profiles,) share of molecules in markers, less the ambient one
 
     @property
     def weights(self) -> np.ndarray:
@@ -109,27 +103,6 @@ class NoveltyScorer:
         """The scorer in which these profiles (a mask) are never a cell's second type."""
         return replace(self, per_second=self.per_second * ~rows)
 
-    def ambient(self, counts: Counts, rows: np.ndarray, coverage: float) -> np.ndarray:
-        """A mask of the shallow cells whose molecules may as well be drawn from all types.
-
-        The first columns of the `counts` are the markers.
-        """
-        doubtful = shallow(counts.depths, coverage)
-        enough = counts.depths * coverage >= _FEWEST_MOLECULES
-        cells = np.flatnonzero(enough & (counts.depths < _CELL))
-        if not len(cells):
-            return doubtful
-        own = counts.values[cells][:, : len(self.enrichment)]
-        evidence = (own @ self.enrichment)[np.arange(len(cells)), rows[cells]]
-        evidence -= counts.depths[cells] * self.surplus[rows[cells]]
-        doubtful[cells] = evidence < np.log(_ODDS) * doubtful[cells]
-        return doubtful
-
-
-def shallow(depths: np.ndarray, coverage: float) -> np.ndarray:
-    """A mask of the cells with as few molecules as an empty droplet."""
-    return (depths < AMBIENT) | (depths * coverage < _FEWEST_MOLECULES)
-
 
 def novelty_scorer(markers: Markers) -> NoveltyScorer:
     """The scorer for these markers."""
@@ -155,8 +128,6 @@ def novelty_scorer(markers: Markers) -> NoveltyScorer:
     # What sampling at the reference's depth does not explain of its scatter is there at any depth.
     rest = (profiles.variance * weights).sum(axis=1) / squares
     rest -= _sampling_noise(level, profiles.depths[:, None], weights)
-    pooled = (profiles.cells * profiles.depths) @ level / (profiles.cells @ profiles.depths)
-    own = 0.9 * level + 0.1 * pooled  # any cell holds some ambient RNA
     return NoveltyScorer(
         markers,
         lengths,
@@ -167,8 +138,6 @@ def novelty_scorer(markers: Markers) -> NoveltyScorer:
         np.ascontiguousarray(weighted.T),
         background,
         others * (whole > _DISTINCT * squares) / np.maximum(whole, 1e-9),
-        np.log((own + 0.01) / (pooled + 0.01)).T.copy(),
-        (own - pooled).sum(axis=1) / SIZE,
     )
 
 

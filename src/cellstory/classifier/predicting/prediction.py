@@ -13,14 +13,18 @@ from cellstory.classifier.counts import SIZE, Counts, GeneAligner, read_rows
 from cellstory.classifier.parts import ModelParts
 from cellstory.classifier.predicting import remarks
 from cellstory.classifier.predicting.adaptation import Adaptation, adapted
-from cellstory.classifier.predicting.ambient import ambient_shares, without_ambient
+from cellstory.classifier.predicting.ambient import (
+    ambient_shares,
+    maybe_empty,
+    shallow,
+    without_ambient,
+)
 from cellstory.classifier.predicting.branches import Branches
 from cellstory.classifier.predicting.novelty import (
     NoveltyScorer,
     as_novelty,
     concede,
     novelty_scorer,
-    shallow,
     tempered,
 )
 from cellstory.classifier.profiles import TypeProfiles
@@ -92,7 +96,8 @@ class _Caller:
             distance *= 2  # a pooled profile also lacks the tissue's ambient RNA
         second, chance = scorer.second_type(features, rows, own.size, distance)
         concede(probabilities, np.arange(len(rows)), rows, second, 0.49 * chance)
-        empty = scorer.ambient(counts, rows, self.aligner.coverage)
+        pool = self.adaptation.pool if self.adaptation else None
+        empty = maybe_empty(markers.profiles, counts, rows, self.aligner.coverage, pool)
         probabilities = probabilities @ self.types
         if self.branches and self.adaptation:
             apart = around @ self.adaptation.apart

@@ -72,7 +72,7 @@ def populations(
 def _among(
     features: sparse.csr_array, usual: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The cells and own genes of each population in (cells, genes) log values, the densest first."""
+    """The cells and own genes of each population in (cells, genes) log values."""
     genes = np.flatnonzero(np.bincount(features.indices, minlength=len(usual)) >= _FEWEST // 5)
     values, usual, cells = features[:, genes].toarray(), usual[genes], np.arange(features.shape[0])
     directions = np.maximum(values - usual, 0)
