@@ -5,11 +5,13 @@ are there too, but only a population has genes of its own, which no type has nea
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from cellstory._utils.parallel import on_threads
 from cellstory.classifier.counts import GeneAligner, read_rows
 from cellstory.classifier.markers import markers_among
 from cellstory.classifier.parts import ModelParts
@@ -35,38 +37,42 @@ class Population(NamedTuple):
 
 def populations(
     model: ModelParts, source: Expression, aligner: GeneAligner, members: list[np.ndarray]
-) -> Iterator[Population]:
+) -> list[Population]:
     """Those among the rows of each of the last profiles, which are in an order of their content."""
     searched = [rows[: _SEARCHED * (len(rows) >= 2 * _FEWEST)] for rows in members]
     rows = np.concatenate(searched)
     if not len(rows):
-        return
+        return []
     profiles, present = model.profiles, aligner.present
     markers = model.markers if present.all() else markers_among(profiles, present)
     if not len(markers.genes):
-        return
+        return []
     own = np.zeros(source.shape[0], np.intp)
     for profile, each in enumerate(searched, len(profiles) - len(members)):
         own[each] = profile
     scorer, misfit = novelty_scorer(markers), np.zeros(source.shape[0])
-    for piece in source.pieces(np.sort(rows)):
+
+    def judge(piece: np.ndarray) -> None:
         counts = aligner.counts(source.read(piece), markers.genes)
         misfit[piece] = scorer.fit(counts.features(), own[piece], counts.depths).misfit
 
-    for group, each in enumerate(searched):
+    def search(group: int) -> list[Population]:
+        each = searched[group]
         strays = each[misfit[each] > _MISFIT][: max(len(each) - _FEWEST, 0)]
         if len(strays) < _FEWEST:
-            continue
-        share, strays = len(strays) / len(each), strays[:_STRAYS]
+            return []
+        share, strays, row = len(strays) / len(each), strays[:_STRAYS], own[each[0]]
         features = aligner.counts(read_rows(source, strays), np.arange(aligner.genes)).features()
         # The strays' own profile counts without them, or a large population would hide in it.
-        row = own[each[0]]
         rest = (profiles.mean[row] - share * features.mean(axis=0)) / (1 - share)
-        others = profiles.mean.max(
-            axis=0, where=np.arange(len(profiles))[:, None] != row, initial=0
-        )
-        for inside, genes in _among(features, 2 * np.maximum(others, rest)):
-            yield Population(group, strays[inside], genes)
+        usual = 2 * np.maximum(np.where(highest == row, second, first), rest)
+        return [Population(group, strays[at], genes) for at, genes in _among(features, usual)]
+
+    highest = profiles.mean.argmax(axis=0)
+    second, first = np.partition(profiles.mean, -2, axis=0)[-2:]
+    on_threads(judge, source.pieces(np.sort(rows)), shared=(), what="Checking types")
+    found = on_threads(search, range(len(members)), shared=(), what="Finding populations")
+    return list(chain.from_iterable(found))
 
 
 def _among(
