@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import reduce
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -83,26 +84,28 @@ class QCMetrics:
             np.zeros(len(self.codes), np.float32),
         )
 
-        def select(rows: np.ndarray) -> dict[int, sparse.csr_array]:
+        stacks = {time: _Stack() for time in range(len(self.sums))}
+
+        def select(rows: np.ndarray) -> None:
             scale = np.ones(len(rows)) if total is None else total / measures.total[rows]
             block = _read(self.source, rows, self.floor)
             block = selected(block, place_of, len(genes), scale.astype(np.float32))
             if self.floor is None:
                 np.log1p(block.data, out=block.data)
             _keys(block.indptr, block.indices, block.data, weights, rows, hashes, spreads)
-            own = self.codes[rows]
-            present = np.flatnonzero(np.bincount(own)).tolist()
-            return {time: block if len(present) == 1 else block[own == time] for time in present}
+            times = self.codes[rows]
+            for time in np.flatnonzero(np.bincount(times)).tolist():
+                own = times == time
+                stacks[time].add(rows[own], block if own.all() else block[own])
 
         pieces = self.source.pieces(np.flatnonzero(self.codes >= 0))
-        blocks = parallel.on_threads(select, pieces, shared=(), what="Selecting genes")
+        parallel.on_threads(select, pieces, shared=(), what="Selecting genes")
         every_rows, every_profiles = [], []
         for time in range(len(self.sums)):
-            # Each block is let go at once, so that only one time point is ever held twice.
-            values = sparse.vstack([own.pop(time) for own in blocks if time in own], format="csr")
-            rows = np.flatnonzero(self.codes == time)
+            # Each stack is let go at once, so that only one time point is ever held twice.
+            rows, values = stacks.pop(time).whole(len(genes))
             # Cells that detect the same genes are told apart by their values, then shuffled.
-            order = np.lexsort((spreads[rows], hashes[rows]))
+            order = np.lexsort((rows, spreads[rows], hashes[rows]))
             order = order[np.random.default_rng([seed, time]).permutation(len(order))]
             rows, values = rows[order], values[order]
             detected = np.log(np.maximum(measures.detected[rows], 1))
@@ -112,6 +115,31 @@ class QCMetrics:
             no_axes = np.zeros((len(rows), 0), np.float32)
             every_profiles.append(CellBlock(values, depth, samples[rows], no_axes))
         return tuple(every_rows), tuple(every_profiles)
+
+
+class _Stack:
+    """Blocks in the order in which threads add them. A list of them would hold its memory twice."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._rows: list[np.ndarray] = []
+        self._lengths: list[np.ndarray] = []
+        self._data, self._indices = bytearray(), bytearray()
+
+    def add(self, rows: np.ndarray, block: sparse.csr_array) -> None:
+        with self._lock:
+            self._rows.append(rows)
+            self._lengths.append(np.diff(block.indptr))
+            self._data += block.data.data
+            self._indices += block.indices.astype(np.int32, copy=False).data
+
+    def whole(self, columns: int) -> tuple[np.ndarray, sparse.csr_array]:
+        data, indices = (
+            np.frombuffer(self._data, np.float32),
+            np.frombuffer(self._indices, np.int32),
+        )
+        starts = np.append(0, np.concatenate(self._lengths).cumsum())
+        return np.concatenate(self._rows), around(data, indices, starts, columns)
 
 
 def qc_metrics(source: Expression, codes: np.ndarray, times: int, aside: np.ndarray) -> QCMetrics:
