@@ -70,27 +70,32 @@ def run(
     *,
     shared: Sequence[Any] = (),
     what: str = "Working",
-    threaded: bool = True,
+    brief: bool = False,
 ) -> list[Result]:
     """`function(item, *shared)` for every item, in order, on the active client if there is one.
 
-    Work that consists of brief numpy calls should not be `threaded`: its threads would spend
-    longer handing the interpreter's lock to each other than they save.
+    Work that consists of `brief` numpy calls stays on one thread: several would spend longer
+    handing the interpreter's lock to each other than they save.
     """
-    if active_client() is not None:
-        return on_cluster(function, [_node(item) for item in items], shared=shared, what=what)
-    if threaded:
-        return on_threads(function, items, shared=shared, what=what)
-    return [function(item, *shared) for item in progress(list(items), what=what)]
+    if active_client() is None:
+        return on_threads(function, items, shared=shared, what=what, brief=brief)
+    return on_cluster(function, [_node(item) for item in items], shared=shared, what=what)
 
 
 def on_threads(
-    function: Callable[..., Result], items: Iterable[Any], *, shared: Sequence[Any], what: str
+    function: Callable[..., Result],
+    items: Iterable[Any],
+    *,
+    shared: Sequence[Any],
+    what: str,
+    brief: bool = False,
 ) -> list[Result]:
     """As `run`, in this process."""
     listed = list(items)
     if len(listed) < 2 or getattr(_state, "busy", False):
         return [function(item, *shared) for item in listed]
+    if brief:
+        return [_call(function, item, shared) for item in progress(listed, what=what)]
 
     pool = ThreadPoolExecutor(threads())
     with one_blas_thread():

@@ -58,6 +58,32 @@ def test_the_ranking_reports_support_and_an_interval(found):
         assert (story.ars, len(set(story.labels))) == (ars, k)
 
 
+@pytest.mark.parametrize(
+    ("traced", "asked"),
+    [
+        ({}, {}),
+        ({"resamples": 2}, {"resamples": 12}),
+        ({"resolution": 0.3}, {}),
+        ({"states": "sample"}, {}),
+        ({"seed": 1}, {}),
+        ({"sample": False}, {}),
+        ({}, {"recipe": "paper"}),
+        ({}, {"k": 2}),
+    ],
+)
+def test_a_tree_lends_its_letters_and_changes_nothing_else(cells, traced, asked):
+    tree = cs.trace(cells, "time", **traced)
+    tree = tree.split(tree.label_order[0])
+    asked = {"k": [2, 3], "resamples": 3} | asked
+    lent = cs.discover(cells, "time", tree=tree, **asked)
+    alone = cs.discover(cells, "time", **asked).lettered_like(tree)
+    assert_frame_equal(lent.ranking, alone.ranking)
+    assert lent.narrative == alone.narrative
+    assert lent.best.labels.equals(alone.best.labels)
+    same_work = traced.keys() <= {"resamples"} and asked["k"] != 2 and "recipe" not in asked
+    assert (lent.course is tree.course) == same_work
+
+
 def test_equally_good_references_are_called_tied():
     found = cs.discover(simulate(leaves=2, roots=2), time="time", k=[2, 3], resamples=5)
     assert set(found.ranking.filter("tied")["k"]) == {2}

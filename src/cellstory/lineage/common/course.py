@@ -64,6 +64,8 @@ class TimeCourse:
     columns: np.ndarray  # the gene of `source` in each column of the profiles
     floor: np.ndarray | None = None  # taken from each column of scaled values
     sample_named: bool = True  # by the user, and not found among the columns
+    # What a tree of this process was asked and found, where `discover` would find the same.
+    reusable: dict[str, Any] = field(default_factory=dict, init=False)
     _embeddings: dict[str | int, pl.DataFrame] = field(default_factory=dict, init=False)
 
     def __repr__(self) -> str:
@@ -137,6 +139,21 @@ class TimeCourse:
         points[np.concatenate(self.rows)] = np.concatenate(places)
         table = {"cell": self.source.cells, "time": self.time.series()}
         return pl.DataFrame({**table, "x": points[:, 0], "y": points[:, 1]}).fill_nan(None)
+
+
+def settings(
+    time: str,
+    sample: str | bool | None,
+    layer: str | None,
+    values: Values | None,
+    order: Sequence[Any] | None,
+    ignore: tuple[str, ...],
+    seed: int,
+) -> dict[str, Any]:
+    """The arguments of `prepare` that `trace` and `discover` share, in a form that compares."""
+    order = order if order is None or isinstance(order, str) else list(order)
+    cells = {"time": time, "sample": sample, "order": order}
+    return cells | {"layer": layer, "values": values, "ignore": ignore, "seed": seed}
 
 
 def prepare(

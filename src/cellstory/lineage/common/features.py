@@ -143,9 +143,8 @@ def corrected_pca(
             points[own] += taken(shared_rows(part.values, own), chosen).toarray() @ weights
         return points.astype(np.float32, copy=False)
 
-    if max(map(len, parts)) <= _BLOCK_CELLS:
-        return list(map(placed, range(len(parts))))
-    return parallel.on_threads(placed, range(len(parts)), shared=(), what="Placing cells")
+    brief, what = max(map(len, parts)) <= _BLOCK_CELLS, "Placing cells"
+    return parallel.on_threads(placed, range(len(parts)), shared=(), what=what, brief=brief)
 
 
 def sample_codes(samples: np.ndarray) -> np.ndarray:

@@ -36,7 +36,8 @@ def refined(
     while waiting := [members for members in waiting if len(members) >= 3 * FEWEST_CELLS]:
         tasks = [(cells.take(members), positions[members]) for members in waiting]
         shared = (course.profiles, seed, resolution)
-        found = parallel.on_threads(_examined, tasks, shared=shared, what="Finding sisters")
+        what, brief = "Finding sisters", len(cells) <= _FITTED_CELLS
+        found = parallel.on_threads(_examined, tasks, shared=shared, what=what, brief=brief)
         groups, waiting = waiting, []
         for members, (parts, places) in zip(groups, found, strict=True):
             if parts.any():

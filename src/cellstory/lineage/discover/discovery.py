@@ -12,9 +12,11 @@ from cellstory._utils.parallel import one_blas_thread
 from cellstory.data.columns import one_or_many
 from cellstory.data.expression import Values
 from cellstory.data.time import TimePoints
+from cellstory.lineage.common.clustering.consensus import VOTERS
 from cellstory.lineage.common.clustering.distances import squared_distances
-from cellstory.lineage.common.course import prepare
+from cellstory.lineage.common.course import prepare, settings
 from cellstory.lineage.common.resampling import checked_resamples, find_states
+from cellstory.lineage.common.result import LineageResult
 from cellstory.lineage.discover.learners import check_learners
 from cellstory.lineage.discover.ranking import Resamples, ranking
 from cellstory.lineage.discover.scores import Candidate
@@ -52,6 +54,7 @@ def discover(
     gamma: float | str | None = None,
     resamples: int | None = None,
     seed: int = 0,
+    tree: Any = None,
 ) -> Discovery:
     """Find the lineages of a time course, with no prior knowledge.
 
@@ -96,6 +99,9 @@ def discover(
         The default is 20, and none in the paper's recipe.
     seed
         The same input and seed give the same result, in any order of rows and genes.
+    tree
+        The result of `trace` on these cells, unchanged since. The stories take its letters and
+        colours, as by `lettered_like`. With the same settings, its work is not done again.
 
     Returns
     -------
@@ -117,20 +123,16 @@ def discover(
     ignore = tuple(map(str, one_or_many(ignore)))
     check_gamma(gamma)
     check_learners(clusterer, classifier)
-    course = prepare(
-        cells,
-        time=time,
-        sample=sample,
-        layer=layer,
-        values=values,
-        order=order,
-        ignore=ignore,
-        recipe=recipe,
-        seed=seed,
-    )
-
-    own = own_clusters(asked, course.time, paper)
-    course, states = find_states(course, resamples, seed) if own == "states" else (course, None)
+    wanted = settings(time, sample, layer, values, order, ignore, seed)
+    if tree is not None and not isinstance(tree, LineageResult):
+        raise InputError(f"tree must be the result of trace, not {type(tree).__name__}.")
+    known = {} if tree is None or tree.source.owner is not cells else tree.course.reusable
+    if recipe == "default" and isinstance(asked, tuple) and known.get("settings") == wanted:
+        course, states, own = tree.course, known["states"], "states"
+    else:
+        course = prepare(cells, **wanted, recipe=recipe)
+        own = own_clusters(asked, course.time, paper)
+        course, states = find_states(course, VOTERS, seed) if own == "states" else (course, None)
     points = [course.features[rows] for rows in course.rows]
     ks = asked if isinstance(asked, tuple) else USUAL_KS
     method = SearchParams(
@@ -163,7 +165,8 @@ def discover(
         "resamples": resamples,
         "seed": seed,
     }
-    return Discovery(course, method, found, again, table, parameters)
+    result = Discovery(course, method, found, again, table, parameters)
+    return result if tree is None else result.lettered_like(tree)
 
 
 def _candidates(found: Search, asked: Any, points: Sequence[np.ndarray]) -> list[Candidate]:

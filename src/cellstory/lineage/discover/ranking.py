@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from cellstory._utils import parallel
 from cellstory.data.columns import by_size
-from cellstory.lineage.common.clustering.consensus import Consensus
+from cellstory.lineage.common.clustering.consensus import Consensus, groups_again, tasks
 from cellstory.lineage.common.clustering.partitions import match_labels
+from cellstory.lineage.common.clustering.separation import Cells
 from cellstory.lineage.common.course import TimeCourse
-from cellstory.lineage.common.resampling import POOL, draws, find_states
+from cellstory.lineage.common.resampling import POOL, draws, stacked_folds
 from cellstory.lineage.discover.scores import Candidate
 from cellstory.lineage.discover.search import Search, SearchParams, classify, search
 
@@ -30,10 +32,6 @@ class Resamples:
     method: SearchParams
     found: Consensus | None
 
-    def of(self, time: int, count: int) -> list[np.ndarray]:
-        """The first `count` draws of a time point."""
-        return draws(self.course, time, count, self.method.seed)
-
     def whole(self) -> list[np.ndarray] | None:
         """The states of each time point."""
         if self.found is None:
@@ -43,13 +41,38 @@ class Resamples:
             _numbered(self.found.labels[times == time]) for time in range(len(self.course.rows))
         ]
 
-    def states(self, time: int, count: int) -> list[np.ndarray]:
-        """For each of the first `count` resamples, the states of the cells that it drew."""
-        found = self.found
-        if found is None or len(found.runs) < count:
-            found = find_states(self.course, count, self.method.seed, refine=False)[1]
-        runs = found.runs[:count, self.course.stacked.times[found.pool] == time]
-        return [_numbered(run[draw]) for run, draw in zip(runs, self.of(time, count), strict=True)]
+    @property
+    def pool(self) -> Cells | None:
+        """The cells in which resamples find their states."""
+        return None if self.found is None else self.course.stacked.take(self.found.pool)
+
+    def each(self, count: int) -> list["_Resample"]:
+        """The first `count` of them."""
+        course, seed = self.course, self.method.seed
+        drawn = (draws(course, time, count, seed) for time in range(len(course.rows)))
+        groups: list[Any] = [None] * count
+        if self.found is not None:
+            groups = tasks(stacked_folds(course, count, seed), self.found.pool, seed)
+            groups[: len(self.found.runs)] = self.found.runs[:count]
+        methods = map(self.method.for_resample, range(count))
+        return list(map(_Resample, methods, zip(*drawn, strict=True), groups))
+
+
+@dataclass(frozen=True, eq=False)
+class _Resample:
+    """`draws` are its cells of each time point. `groups` are those of the pool, or their task."""
+
+    method: SearchParams
+    draws: Sequence[np.ndarray]
+    groups: np.ndarray | tuple[np.ndarray, int] | None
+
+    def states(self, pool: Cells | None) -> list[np.ndarray] | None:
+        """The states of the drawn cells."""
+        if pool is None or (groups := self.groups) is None:
+            return None
+        if isinstance(groups, tuple):
+            groups = groups_again(groups, pool, 1.0)
+        return [_numbered(groups[pool.times == time][own]) for time, own in enumerate(self.draws)]
 
 
 def _numbered(labels: np.ndarray) -> np.ndarray:
@@ -69,24 +92,17 @@ def ranking(
         unknown = dict.fromkeys(("support", "low", "high"), pl.lit(None, pl.Float64))
         return _table(candidates, scores, scores[0]).with_columns(**unknown)
 
-    course, method = resamples.course, resamples.method
-    times = range(len(course.rows))
-    states: Sequence[Sequence[np.ndarray] | None] = [None] * count
-    if method.own == "states":
-        states = list(zip(*(resamples.states(time, count) for time in times), strict=True))
+    course, items, pool = resamples.course, resamples.each(count), resamples.pool
+    what = "Resampling stories"
     if candidates[0][1] == 1:
         # With no states to agree with, every score is 0: what can vary is whether there are any.
-        alone = [not any(map(np.any, own or ())) for own in states]
-        support = (pl.col("k") == 1) * float(np.mean(alone))
+        states = parallel.run(_Resample.states, items, shared=(pool,), what=what, brief=True)
+        support = (pl.col("k") == 1) * float(
+            np.mean([not any(map(np.any, s or ())) for s in states])
+        )
         return _table(candidates, scores, scores[0]).with_columns(support=support)
-    items = zip(
-        map(method.for_resample, range(count)),
-        zip(*(resamples.of(time, count) for time in times), strict=True),
-        states,
-        strict=True,
-    )
-    shared = ([course.features[rows[:POOL]] for rows in course.rows], candidates)
-    resampled = parallel.run(_resampled_ars, items, shared=shared, what="Resampling stories")
+    shared = ([course.features[rows[:POOL]] for rows in course.rows], pool, candidates)
+    resampled = parallel.run(_resampled_ars, items, shared=shared, what=what)
     return _table(candidates, np.array(resampled), scores[0])
 
 
@@ -114,13 +130,13 @@ def _ars(found: Search, candidates: Sequence[Candidate]) -> list[float]:
 
 
 def _resampled_ars(
-    item: tuple[SearchParams, Sequence[np.ndarray], Sequence[np.ndarray] | None],
+    resample: _Resample,
     points: Sequence[np.ndarray],
+    pool: Cells | None,
     candidates: Sequence[Candidate],
 ) -> list[float]:
-    method, draw, states = item
-    drawn = [values[kept] for values, kept in zip(points, draw, strict=True)]
-    return _ars(search(drawn, states, method), candidates)
+    drawn = [values[kept] for values, kept in zip(points, resample.draws, strict=True)]
+    return _ars(search(drawn, resample.states(pool), resample.method), candidates)
 
 
 def in_story(
@@ -131,28 +147,24 @@ def in_story(
     Each resample divides the reference anew, into states or into clusters, and trains a new
     classifier. `codes` is the lineage of every input row.
     """
-    course, count = resamples.course, _STORY_RESAMPLES
-    items = zip(
-        map(resamples.method.for_resample, range(count)),
-        resamples.of(reference, count),
-        resamples.states(reference, count) if by_states else [None] * count,
-        strict=True,
-    )
-    pool = course.rows[reference][:POOL]
-    shared = (course.features[pool], codes[pool], course.features[rows])
+    course, items = resamples.course, resamples.each(_STORY_RESAMPLES)
+    own, pool = course.rows[reference][:POOL], resamples.pool if by_states else None
+    shared = (reference, course.features[own], codes[own], course.features[rows], pool)
     labels = np.array(parallel.run(_relabel, items, shared=shared, what="Auditing"))
     return (labels == codes[rows]).mean(axis=0)
 
 
 def _relabel(
-    item: tuple[SearchParams, np.ndarray, np.ndarray | None],
+    resample: _Resample,
+    time: int,
     reference: np.ndarray,
     lineages: np.ndarray,
     cells: np.ndarray,
+    pool: Cells | None,
 ) -> np.ndarray:
-    method, kept, states = item
+    method, kept, states = resample.method, resample.draws[time], resample.states(pool)
     values, k = reference[kept], int(lineages.max()) + 1
-    found = method.cluster(values, [k]).get(k) if states is None else states
+    found = method.cluster(values, [k]).get(k) if states is None else states[time]
     if found is None or not found.any():
         return np.full(len(cells), -1)
     return match_labels(found, lineages[kept])[classify(values, [found], cells, method)[0]]

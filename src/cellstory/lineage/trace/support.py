@@ -34,7 +34,7 @@ def supported(
         enumerate(found.runs[:, used[found.pool]]),
         shared=(cells.take(pool), codes[pool], topology, seed),
         what="Resampling edges",
-        threaded=False,
+        brief=True,
     )
     support, edges, events, kept = (np.mean(each, axis=0) for each in zip(*outcomes, strict=True))
     recurrence = np.full(len(cells), np.nan, np.float32)

@@ -13,7 +13,7 @@ from cellstory.data.columns import Groups, grouped, groups, one_or_many
 from cellstory.data.expression import Values
 from cellstory.data.labelling import labels_of
 from cellstory.data.palette import UNKNOWN
-from cellstory.lineage.common.course import TimeCourse, prepare
+from cellstory.lineage.common.course import TimeCourse, prepare, settings
 from cellstory.lineage.common.resampling import (
     checked_resamples,
     find_states,
@@ -97,17 +97,8 @@ def trace(
         raise InputError(f"resolution is {resolution!r}; give a number above 0, such as 1.1.")
     resamples, seed = checked_resamples(resamples, least=1), checked_seed(seed)
     ignored = tuple(map(str, one_or_many(ignore)))
-    course = prepare(
-        cells,
-        time=time,
-        sample=sample,
-        layer=layer,
-        values=values,
-        order=order,
-        ignore=ignored,
-        representation=representation,
-        seed=seed,
-    )
+    asked = settings(time, sample, layer, values, order, ignored, seed)
+    course = prepare(cells, **asked, representation=representation)
     parameters = {
         "time": time,
         "sample": course.sample,
@@ -123,7 +114,10 @@ def trace(
     }
     if states is None:
         refine = representation is None
-        return grow(*find_states(course, resamples, seed, resolution, refine=refine), parameters)
+        course, found = find_states(course, resamples, seed, resolution, refine=refine)
+        if refine and resolution == 1:
+            course.reusable.update(settings=asked, states=found)
+        return grow(course, found, parameters)
     own = _given(course, states)
     folds = stacked_folds(course, resamples, seed)
     found = editing.given(course.stacked, own.codes[course.stacked_rows], folds, pooled(course))

@@ -45,10 +45,8 @@ def consensus(
     ranks = ranks_within(head.times * (whole.max() + 1) + whole)
     pool = np.flatnonzero((ranks < RARE_CELLS) | (np.arange(len(head)) < pooled))
     own = cells.take(pool)
-    tasks = [(kept[pool], seed + 1 + number) for number, kept in enumerate(folds)]
-    runs = parallel.run(
-        _resample, tasks, shared=(own, resolution), what="Resampling states", threaded=False
-    )
+    items, what = tasks(folds, pool, seed), "Resampling states"
+    runs = parallel.run(groups_again, items, shared=(own, resolution), what=what, brief=True)
     voted = _vote([whole[pool], *runs[:VOTERS]], own.times)
     labels = classify(own, voted, head.points, head.times)
     labels[pool] = voted
@@ -66,7 +64,13 @@ def ranks_within(codes: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _resample(task: tuple[np.ndarray, int], cells: Cells, resolution: float) -> np.ndarray:
+def tasks(folds: np.ndarray, pool: np.ndarray, seed: int) -> list[tuple[np.ndarray, int]]:
+    """For each resample, the cells of the pool that it keeps, and its seed."""
+    return [(kept[pool], seed + 1 + number) for number, kept in enumerate(folds)]
+
+
+def groups_again(task: tuple[np.ndarray, int], cells: Cells, resolution: float) -> np.ndarray:
+    """The groups that one of the `tasks` finds. Cells that it leaves out join the nearest."""
     kept, seed = task
     if not kept.any():
         return np.zeros(len(cells), np.intp)
