@@ -147,6 +147,15 @@ def test_uncentred_scaling_is_recognised_without_scanpys_columns(counts, highest
     assert expression(like(counts, cells.X)).state == "scaled"
 
 
+def test_chosen_rows_of_a_dask_matrix_are_its_blocks():
+    values = np.arange(1, 121, dtype=np.float32).reshape(40, 3)
+    rows = np.arange(35, 10, -2)
+    source = expression(anndata.AnnData(dask.array.from_array(values, (10, 3))), rows=rows)
+    blocks = source.map(lambda block: block.toarray(), what="Reading")
+    assert all(len(block) for block in blocks)
+    np.testing.assert_array_equal(np.vstack(blocks), values[rows])
+
+
 def test_rows_of_a_file_with_wide_row_starts_are_read_without_a_copy_of_the_matrix():
     matrix = sparse.random(4000, 1000, 0.25, "csr", np.float32, rng=0)
     matrix.indptr = matrix.indptr.astype(np.int64)

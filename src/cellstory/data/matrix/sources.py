@@ -95,6 +95,8 @@ def of_rows(source: Source, rows: np.ndarray) -> Source:
     """These rows of the matrix, on the scale of the whole."""
     shown = source.store.rows
     store = replace(source.store, rows=rows if shown is None else shown[rows])
+    if store.is_dask:  # its chunks are the spans, and go to a cluster as they are
+        store = Store(store.matrix[rows])
     return replace(examine(source.key, store, source.var, source.log_base), scale=source.scale)
 
 
