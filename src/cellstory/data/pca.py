@@ -27,15 +27,17 @@ def _signed(axes: np.ndarray) -> np.ndarray:
     return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
 
 
-def sketched_axes(values: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def sketched_axes(
+    values: np.ndarray, most: int, seed: int, rounds: int = 7
+) -> tuple[np.ndarray, np.ndarray]:
     """The centre of (cells, features) values, and their (features, at most `most`) first axes.
 
-    They lie within a random sketch, so they are approximate, and quick however many features
-    there are. Importing scikit-learn for its own would take longer than they do.
+    They lie within a random sketch, which each of the `rounds` brings nearer to them, and are quick
+    however many features there are. scikit-learn takes longer to import than this to run.
     """
     centre, width = values.mean(axis=0), min(most + 10, *values.shape)
     basis = np.random.default_rng(seed).standard_normal((values.shape[1], width), np.float32)
-    for _ in range(3):
+    for _ in range(rounds):
         # The points are centred, so the values need not be, which spares a copy of them.
         basis = np.linalg.qr(values.T @ (values @ basis - centre @ basis))[0]
     axes = principal_axes(values @ basis - centre @ basis, min(most, width))[1]

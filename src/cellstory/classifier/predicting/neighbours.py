@@ -56,7 +56,9 @@ def landmarks_of(features: sparse.csr_array, markers: Markers) -> Landmarks:
     values = chosen.toarray()
     values *= scale
     values /= _lengths(chosen, scale)
-    centre, axes = sketched_axes(values, min(_COMPONENTS, max(len(values) // 4, 2)), seed=0)
+    centre, axes = sketched_axes(
+        values, min(_COMPONENTS, max(len(values) // 4, 2)), seed=0, rounds=3
+    )
     scaled, origin = np.ascontiguousarray(axes * scale[:, None], np.float32), centre @ axes
     points = _projected(chosen, scale, scaled, origin)
     return Landmarks(genes, scale, scaled, origin, points)
