@@ -135,7 +135,9 @@ def test_a_lasso_takes_the_cells_inside_and_marks_them_elsewhere(widgets, found)
 
 def test_hover_names_the_cell_that_a_click_selects(widgets, course):
     widget = widgets["calls"]
-    down, across = np.nonzero(showing(pixels(widget, "embedding")[:300], "#0072b2"))
+    _, top, _, height = panels(widget, "embedding")[0]
+    above_legend = pixels(widget, "embedding")[: int(top + height)]
+    down, across = np.nonzero(showing(above_legend, "#0072b2"))
     stage, point = (
         view(widget, "embedding").locator(".cs-stage"),
         {"x": int(across[0]), "y": int(down[0])},
