@@ -97,9 +97,8 @@ def ranking(
     if candidates[0][1] == 1:
         # With no states to agree with, every score is 0: what can vary is whether there are any.
         states = parallel.run(_Resample.states, items, shared=(pool,), what=what, brief=True)
-        support = (pl.col("k") == 1) * float(
-            np.mean([not any(map(np.any, s or ())) for s in states])
-        )
+        alone = [not any(map(np.any, own or ())) for own in states]
+        support = (pl.col("k") == 1) * float(np.mean(alone))
         return _table(candidates, scores, scores[0]).with_columns(support=support)
     shared = ([course.features[rows[:POOL]] for rows in course.rows], pool, candidates)
     resampled = parallel.run(_resampled_ars, items, shared=shared, what=what)

@@ -158,11 +158,13 @@ class _Step:
 
     def _converging(self, main: np.ndarray, child: int) -> list[tuple[int, float]]:
         """The states that vanish as a child moves towards them, and how far, up to a half."""
+        if not (childless := sorted(set(range(len(self.old))).difference(main.tolist()))):
+            return []
         others = (main >= 0) & (np.arange(len(main)) != child)
         # The fitted shift takes up part of the child's own move, so only the others' counts.
         drift = (self.new - self.old[main])[others].mean(axis=0) if others.any() else -self.shift
         moved, found = self.new[child] - drift - self.old[main[child]], []
-        for parent in np.setdiff1d(np.arange(len(self.old)), main):
+        for parent in childless:
             towards = self.old[parent] - self.old[main[child]]
             along = moved @ towards
             direct = along > 0.8 * np.linalg.norm(moved) * np.linalg.norm(towards)

@@ -77,17 +77,19 @@ def classify(known: Cells, labels: np.ndarray, points: np.ndarray, times: np.nda
     sizes = np.bincount(states, minlength=span * count).reshape(span, count, 1)
     means = group_means(known.points, states, span * count).reshape(span, count, -1)
     overall = group_means(known.points, labels, count)
-    means = (sizes * means + _PRIOR_CELLS * overall) / (sizes + _PRIOR_CELLS)
-    residuals = (known.points - means[known.times, labels])[: 10 * _FITTED_CELLS]
+    means += _PRIOR_CELLS / (sizes + _PRIOR_CELLS) * (overall - means)
+    head = slice(10 * _FITTED_CELLS)
+    residuals = known.points[head] - means.reshape(span * count, -1).take(states[head], axis=0)
     within = residuals.T @ residuals
     within.flat[:: len(within) + 1] += _RIDGE * within.trace() / len(within) + 1e-9
     pulls = means @ np.linalg.inv(within)
     present = np.where(sizes.any(axis=1, keepdims=True), sizes, sizes.sum(axis=0))[..., 0] > 0
-    offsets = np.where(present, -0.5 * np.vecdot(pulls, means), -np.inf)
+    offsets = -0.5 * np.vecdot(pulls, means)
     found = np.zeros(len(times), np.intp)
     for time in np.flatnonzero(np.bincount(times)):
-        own = times == time
-        found[own] = (points[own] @ pulls[time].T + offsets[time]).argmax(axis=1)
+        own, held = np.flatnonzero(times == time), np.flatnonzero(present[time])
+        scores = points.take(own, axis=0) @ pulls[time, held].T
+        found[own] = held[(scores + offsets[time, held]).argmax(axis=1)]
     return found
 
 
@@ -149,23 +151,19 @@ def clean_parts(cells: Cells, seed: int, resolution: float) -> np.ndarray:
 def _parting(cells: Cells, least: Criterion, seed: int) -> np.ndarray:
     """Two halves of the last time point, if they are apart and the group widens that way."""
     whole, last = np.zeros(len(cells), np.intp), cells.times == cells.times.max()
-    strata = cells.strata[last]
-    if (
-        len(strata) < 2 * _CELLS_A_CLUSTER
-        or np.count_nonzero(np.bincount(strata)) < _FEWEST_SAMPLES
-    ):
+    now, before = np.count_nonzero(last), np.count_nonzero(~last)
+    samples = np.count_nonzero(np.bincount(cells.strata[last]))
+    if now < 2 * _CELLS_A_CLUSTER or before < 2 or samples < _FEWEST_SAMPLES:
         return whole
     points = cells.points[:_FITTED_CELLS]
     centres = group_means(points, kmeans(points, [2], seed=seed, restarts=2)[2].labels, 2)
     upper = nearest(cells.points, centres) == 1
-    if not apart(cells, np.flatnonzero(last & ~upper), np.flatnonzero(last & upper), least):
-        return whole
     places = centred(cells.points, cells.times) @ (centres[1] - centres[0])
-    now, before = places[last], places[~last]
-    widening = (
-        len(before) > 1 and fdtrc(len(now) - 1, len(before) - 1, now.var() / before.var()) < 0.01
-    )
-    return (last & (upper != (upper.mean() > 0.5))).astype(np.intp) * widening
+    widening = fdtrc(now - 1, before - 1, places[last].var() / (places[~last].var() + 1e-30)) < 0.01
+    halves = np.flatnonzero(last & ~upper), np.flatnonzero(last & upper)
+    if not (widening and apart(cells, *halves, least)):
+        return whole
+    return (last & (upper != (upper.mean() > 0.5))).astype(np.intp)
 
 
 def _centres(points: np.ndarray, seed: int) -> np.ndarray:
@@ -238,7 +236,7 @@ def _contradicting(
     shared = np.flatnonzero(sizes.all(axis=0))
     if len(shared) < 2:
         return shared[:0]
-    first, second = (own[np.isin(cells.times[own], shared)] for own in (first, second))
+    first, second = (own[sizes.all(axis=0)[cells.times[own]]] for own in (first, second))
     places = line(cells, first, second)
     parts = np.append(cells.times[first], span + cells.times[second])
     means = np.bincount(parts, places, 2 * span) / np.maximum(sizes.ravel(), 1)
