@@ -99,6 +99,12 @@ def test_summaries_are_short_and_tell_only_supported_events(real_trees):
         )
 
 
+def test_cells_that_the_first_axes_give_to_their_sister_found_no_lineage():
+    sizes = [100, 100, 100, 200, 400, 1500, 3000]
+    cells = cs.datasets.simulate(20, 7, sizes, 2000, roots=2, seed=4)
+    assert len(cs.trace(cells, "time", resamples=1).states) == cells.obs["state"].nunique()
+
+
 def test_a_rare_lineage_is_found_in_a_large_course():
     cells = simulate(2, 2, [500, 20_000], 500, rare=60 / 20_000)
     states = cs.trace(cells, "time", resamples=2).states

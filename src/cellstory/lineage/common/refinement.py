@@ -5,6 +5,7 @@ group is examined on its own genes. Where it falls into parts, the lines between
 axes, on which all other cells lie at 0.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from cellstory._utils import parallel
 from cellstory.data.pca import principal_axes
 from cellstory.lineage.common.clustering.consensus import ranks_within
+from cellstory.lineage.common.clustering.distances import nearest
 from cellstory.lineage.common.clustering.partitions import group_means
 from cellstory.lineage.common.clustering.separation import FEWEST_CELLS, Cells
 from cellstory.lineage.common.clustering.states import classify, clean_parts, own_axes
@@ -30,12 +32,12 @@ def refined(
     cells, count = course.stacked, len(labels)
     rest = cells.take(slice(count, None))
     labels = np.append(labels, classify(cells.take(slice(count)), labels, rest.points, rest.times))
-    positions, columns = ranks_within(cells.times), []
+    positions, columns, families = ranks_within(cells.times), [], labels.copy()
+    shared = (course.profiles, seed, resolution)
     # One group has been examined on its own genes already.
     waiting = [np.flatnonzero(labels == own) for own in np.unique(labels)] if labels.any() else []
     while waiting := [members for members in waiting if len(members) >= 3 * FEWEST_CELLS]:
         tasks = [(cells.take(members), positions[members]) for members in waiting]
-        shared = (course.profiles, seed, resolution)
         what, brief = "Finding sisters", len(cells) <= _FITTED_CELLS
         found = parallel.on_threads(_examined, tasks, shared=shared, what=what, brief=brief)
         groups, waiting = waiting, []
@@ -46,12 +48,39 @@ def refined(
                 columns.append(np.zeros((len(cells), places.shape[1]), np.float32))
                 columns[-1][members] = places
     if columns:
-        points = np.hstack([cells.points, *columns])
+        further = np.hstack(columns)
+        for part, home in _neighbours(cells, labels, families):
+            both = np.sort(np.append(part, home))
+            parts = _examined((cells.take(both), positions[both]), *shared)[0]
+            mine, theirs = (np.bincount(parts[both.searchsorted(own)]) for own in (part, home))
+            if mine.argmax() == theirs.argmax():
+                labels[part], families[part] = labels[home[0]], families[home[0]]
+                further[part] = further[home].mean(axis=0)
+        points = np.hstack([cells.points, further])
         profiles = (
             replace(p, points=points[cells.times == t]) for t, p in enumerate(course.profiles)
         )
         course = replace(course, profiles=tuple(profiles))
     return course, labels[:count]
+
+
+def _neighbours(
+    cells: Cells, labels: np.ndarray, families: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each lesser part of a group, with the nearest larger group of another family at its times.
+
+    The part may be cells of that neighbour, which the first axes put on the wrong side.
+    """
+    for family in np.unique(families):
+        parts, counts = np.unique(labels[families == family], return_counts=True)
+        for label in np.delete(parts, counts.argmax()):
+            part = np.flatnonzero(labels == label)
+            beside = np.flatnonzero(np.isin(cells.times, cells.times[part]) & (families != family))
+            sizes = np.bincount(labels[beside], minlength=1)
+            if (larger := np.flatnonzero(sizes > len(part))).size:
+                centres = group_means(cells.points[beside], labels[beside], len(sizes))[larger]
+                near = larger[nearest(cells.points[part].mean(axis=0, keepdims=True), centres)[0]]
+                yield part, beside[labels[beside] == near]
 
 
 def _examined(
