@@ -16,7 +16,6 @@ from cellstory.lineage.common.clustering.consensus import VOTERS
 from cellstory.lineage.common.clustering.distances import squared_distances
 from cellstory.lineage.common.course import prepare, settings
 from cellstory.lineage.common.resampling import checked_resamples, find_states
-from cellstory.lineage.common.result import LineageResult
 from cellstory.lineage.discover.learners import check_learners
 from cellstory.lineage.discover.ranking import Resamples, ranking
 from cellstory.lineage.discover.scores import Candidate
@@ -124,15 +123,16 @@ def discover(
     check_gamma(gamma)
     check_learners(clusterer, classifier)
     wanted = settings(time, sample, layer, values, order, ignore, seed)
-    if tree is not None and not isinstance(tree, LineageResult):
+    if not (tree is None or hasattr(tree, "topology")):
         raise InputError(f"tree must be the result of trace, not {type(tree).__name__}.")
     known = {} if tree is None or tree.source.owner is not cells else tree.course.reusable
     if recipe == "default" and isinstance(asked, tuple) and known.get("settings") == wanted:
-        course, states, own = tree.course, known["states"], "states"
+        course, states = tree.course, known["states"]
     else:
-        course = prepare(cells, **wanted, recipe=recipe)
-        own = own_clusters(asked, course.time, paper)
-        course, states = find_states(course, VOTERS, seed) if own == "states" else (course, None)
+        course, states = prepare(cells, **wanted, recipe=recipe), None
+    own = own_clusters(asked, course.time, paper)
+    if own == "states" and states is None:
+        course, states = find_states(course, VOTERS, seed)
     points = [course.features[rows] for rows in course.rows]
     ks = asked if isinstance(asked, tuple) else USUAL_KS
     method = SearchParams(

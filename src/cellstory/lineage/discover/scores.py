@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from cellstory.lineage.common.clustering.partitions import concord
+from cellstory.lineage.common.clustering.partitions import concords
 
 # A candidate story: the index of its reference time point, and its number of clusters.
 Candidate = tuple[int, int]
@@ -50,28 +51,27 @@ def score(
     for time, k in sorted(classes):
         offered.setdefault(time, []).append(k)
 
-    concords: dict[Candidate, np.ndarray] = {}
+    @cache
+    def judge(time: int, wanted: int) -> Candidate:
+        # A small time point, or a graph clustering, does not offer every k.
+        return time, min((abs(k - wanted), k) for k in offered[time])[1]
+
+    rows: dict[Candidate, np.ndarray] = {}
     judges: dict[Candidate, list[Candidate]] = {}
     for candidate, predicted in classes.items():
-        row = np.full(len(predicted), np.nan)
-        judges[candidate] = []
-        for time, labels in enumerate(predicted):
-            wanted = np.count_nonzero(np.bincount(labels)) if own is None else own[time]
-            # A small time point, or a graph clustering, does not offer every k.
-            judge = time, min((abs(k - wanted), k) for k in offered[time])[1]
-            judges[candidate].append(judge)
-            if targets is not None:
-                row[time] = concord(targets[time], labels)
-            elif time != candidate[0]:
-                row[time] = concord(classes[judge][time], labels)
-        concords[candidate] = row if reach is None else row * reach[candidate[0]]
+        counts = own or [int(np.count_nonzero(np.bincount(labels))) for labels in predicted]
+        judges[candidate] = list(map(judge, range(len(predicted)), counts))
+        row = concords(targets or [classes[at][at[0]] for at in judges[candidate]], predicted)
+        if targets is None:
+            row[candidate[0]] = np.nan
+        rows[candidate] = row if reach is None else row * reach[candidate[0]]
 
-    reliability = {candidate: float(np.nanmean(row)) for candidate, row in concords.items()}
+    reliability = dict(zip(rows, np.nanmean(list(rows.values()), axis=1).tolist(), strict=True))
     return {
         candidate: Score(
             row,
             reliability[candidate],
-            float(np.nansum(row * [reliability[judge] for judge in judges[candidate]])),
+            float(np.nansum(row * [reliability[each] for each in judges[candidate]])),
         )
-        for candidate, row in concords.items()
+        for candidate, row in rows.items()
     }

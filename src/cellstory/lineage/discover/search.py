@@ -205,6 +205,10 @@ def bridge_time_points(
     takes the nearest label that is there and would otherwise end. No cell changes its group.
     """
     classes, count = list(classes), int(classes[reference].max()) + 1
+    present = np.array([np.bincount(labels, minlength=count) for labels in classes]) > 0
+    changes = np.diff(present.astype(int), axis=0)
+    if not (np.ptp(changes, axis=1) == 2).any():  # no label goes as another comes
+        return classes
     for time in (*range(reference - 1, -1, -1), *range(reference + 1, len(classes))):
         inner = time + 1 if time < reference else time - 1
         here, there = (np.bincount(classes[each], minlength=count) for each in (time, inner))

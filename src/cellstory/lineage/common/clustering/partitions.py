@@ -56,15 +56,25 @@ def _average(values: np.ndarray, labels: np.ndarray, means: np.ndarray, sizes: n
 
 def concord(first: np.ndarray, second: np.ndarray) -> float:
     """The adjusted Rand index, but 0 where either side has one class: that is no agreement."""
-    table, cells = contingency(first, second), len(first)
+    return float(concords([first], [second])[0])
+
+
+def concords(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> np.ndarray:
+    """The `concord` of each of the first partitions with the second at its place."""
+    cells, labels = np.array([len(own) for own in first]), np.concatenate(first)
+    classes = int(labels.max()) + 1
+    rows = np.repeat(np.arange(len(cells)) * classes, cells) + labels
+    counted = contingency(rows, np.concatenate(second))
+    table = np.zeros((len(cells), classes, counted.shape[1]))
+    table.flat[: counted.size] = counted.ravel()
     both, one, other = (
-        int(sizes @ sizes) - cells for sizes in (table.ravel(), table.sum(1), table.sum(0))
+        np.vecdot(sizes, sizes) - cells
+        for sizes in (table.reshape(len(cells), -1), table.sum(axis=2), table.sum(axis=1))
     )
-    pairs = cells * (cells - 1)
-    if pairs in (one, other) or not one + other:
-        return 0.0
-    chance = one * other / pairs
-    return (both - chance) / ((one + other) / 2 - chance)
+    pairs = cells * (cells - 1.0)
+    chance = one * other / np.maximum(pairs, 1)
+    divided = (one < pairs) & (other < pairs) & (one + other > 0)
+    return np.divide(both - chance, (one + other) / 2 - chance, np.zeros(len(cells)), where=divided)
 
 
 def silhouettes(values: np.ndarray, clusterings: Sequence[np.ndarray], seed: int) -> np.ndarray:

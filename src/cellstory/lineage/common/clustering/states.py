@@ -236,7 +236,7 @@ def _contradicting(
     shared = np.flatnonzero(sizes.all(axis=0))
     if len(shared) < 2:
         return shared[:0]
-    first, second = (own[sizes.all(axis=0)[cells.times[own]]] for own in (first, second))
+    first, second = (own[sizes.min(axis=0)[cells.times[own]] > 0] for own in (first, second))
     places = line(cells, first, second)
     parts = np.append(cells.times[first], span + cells.times[second])
     means = np.bincount(parts, places, 2 * span) / np.maximum(sizes.ravel(), 1)
