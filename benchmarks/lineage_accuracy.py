@@ -61,13 +61,15 @@ def pairs(tree: Tree) -> list[tuple[str, str]]:
 
 
 def agreements() -> Rows:
-    """Agreement with the authors' lineages (mean ARI), with no sample; trace over three seeds."""
+    """Agreement with the authors' lineages (mean ARI), with no sample; ours over three seeds."""
     for name in (*TUNING, *HELD_OUT):
         cells = real(name)
         trees = [cs.trace(cells, "time", False, seed=seed) for seed in range(SEEDS)]
         labellings = {
             "trace": [tree.codes for tree in trees],
-            "discover": [cs.discover(cells, "time", False).best.codes],
+            "discover": [
+                cs.discover(cells, "time", False, seed=seed).best.codes for seed in range(SEEDS)
+            ],
             **{f"Leiden {r}": [leiden(cells, r)] for r in (0.3, 0.6, 1)},
             "k-means": [kmeans(cells)],
         }

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -43,6 +44,17 @@ def measure(python: Path | str, function: str, *arguments: object) -> Measured:
         if status:
             raise RuntimeError(f"{function} ended with {status}:\n{log.read_text()[-2000:]}")
         return Measured(**json.loads(result.read_text()))
+
+
+def without_compiled_code(start: Callable[[], object]) -> Callable[[], object]:
+    """Work whose processes find numba's cache empty each time, as they do after installing."""
+
+    def work() -> object:
+        with TemporaryDirectory() as folder:
+            os.environ["NUMBA_CACHE_DIR"] = folder
+            return start()
+
+    return work
 
 
 def _peak_memory() -> float:

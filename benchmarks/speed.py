@@ -115,11 +115,29 @@ def scale() -> Iterator[Row]:
     yield "`trace` from course-1000000.h5ad", own, "", None
 
 
+def growth() -> Iterator[Row]:
+    """Beside a tenth of the time points, or of the types; the aim is 1 / 12."""
+    long, short = path("times-50.h5ad"), path("times-5.h5ad")
+    for job in ("trace", "discover"):
+        yield f"`{job}`, 50 time points", ours(job, long), "5 of them", ours(job, short)
+    many, few = path("types-100.h5ad"), path("types-10.h5ad")
+    own, tenth = ours("train_and_predict", many), ours("train_and_predict", few)
+    yield "`train` and `predict`, 100 types", own, "10 of them", tenth
+
+
 def interfaces() -> Iterator[Row]:
     for size, name in (("1,529", "embryo.h5ad"), ("36,749", "course-36749.h5ad")):
         yield f"`explore`, {size} cells", ours("explore", path(name)), "", None
         own = ours("command", "report", path(name), "--time", "time", "--out", "report.html")
         yield f"`cellstory report`, {size} cells", own, "scanpy", peer("whole_process", path(name))
+    small = path("embryo.h5ad")
+    own = ours("uncompiled", "report", small, "--time", "time", "--out", "report.html")
+    yield (
+        "`cellstory report`, 1,529 cells, nothing compiled",
+        own,
+        "scanpy",
+        peer("uncompiled", small),
+    )
     ours("save_model")
     blood = path("blood-9000.h5ad")
     yield (
@@ -140,7 +158,7 @@ JOBS: dict[str, Callable[[], Iterator[Row]]] = {
     job.__name__: job
     for job in (
         *(discover, trace, predict, train, upgrade, read, interfaces),
-        *(scale, large_trace, large_train),
+        *(growth, scale, large_trace, large_train),
     )
 }
 

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import anndata
 import h5py
@@ -86,7 +87,11 @@ def _many_types() -> anndata.AnnData:
 
 def _course(scale: float, genes: int) -> Callable[[Path], None]:
     sizes = np.rint(COURSE * scale).astype(int).tolist()
-    return lambda target: cs.datasets.simulate(20, 7, sizes, genes, roots=2).write_h5ad(target)
+    return _simulated(20, 7, sizes, genes, roots=2)
+
+
+def _simulated(*settings: Any, **named: int) -> Callable[[Path], None]:
+    return lambda target: cs.datasets.simulate(*settings, **named).write_h5ad(target)
 
 
 def _text(target: Path) -> None:
@@ -113,6 +118,8 @@ BUILDERS: dict[str, Callable[[Path], None]] = {
     "course-370000.h5ad": _course(370_000 / COURSE.sum(), 4000),
     "course-1000000.h5ad": _course(1_000_000 / COURSE.sum(), 4000),
     **{f"blood-{n}.h5ad": _resampled(_blood, n) for n in (3000, 9000, 50_000, 100_000, 1_000_000)},
+    **{f"times-{n}.h5ad": _simulated(4, n, 200, 1500) for n in (5, 50)},
+    **{f"types-{n}.h5ad": _simulated(n, 2, 5000, 4000, roots=n) for n in (10, 100)},
     "blood-1000000.zarr": _as_zarr,
     "homologous-190000.h5ad": _resampled(_homologous, 190_000),
     "types-37000.h5ad": _resampled(_many_types, 37_000),

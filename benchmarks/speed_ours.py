@@ -10,6 +10,7 @@ import numpy as np
 
 import cellstory as cs
 from benchmarks import tasks
+from benchmarks.measure import without_compiled_code
 
 Work = Callable[[], object]
 
@@ -120,6 +121,11 @@ def train(path: str) -> Work:
     return lambda: cs.train(cells, label="label")
 
 
+def train_and_predict(path: str) -> Work:
+    cells = anndata.read_h5ad(path)
+    return lambda: cs.train(cells, label="lineage").predict(cells).cells
+
+
 def train_from_disk(path: str) -> Work:
     return lambda: cs.train(cs.read(path, backed=True), label="label")
 
@@ -151,6 +157,10 @@ def read(path: str) -> Work:
 def command(*arguments: str) -> Work:
     line = [Path(sys.executable).with_name("cellstory"), *arguments]
     return lambda: subprocess.run(line, check=True, cwd=tasks.WORK)
+
+
+def uncompiled(*arguments: str) -> Work:
+    return without_compiled_code(command(*arguments))
 
 
 def _sample(cells: anndata.AnnData) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks import tasks
+from benchmarks.measure import without_compiled_code
 
 Work = Callable[[], object]
 
@@ -68,6 +69,10 @@ def umap(path: str) -> Work:
 def whole_process(path: str) -> Work:
     """From starting Python and reading to Leiden, PAGA and UMAP."""
     return lambda: subprocess.run([sys.executable, "-m", __name__, path], check=True)
+
+
+def uncompiled(path: str) -> Work:
+    return without_compiled_code(whole_process(path))
 
 
 def moscot(path: str) -> Work:
