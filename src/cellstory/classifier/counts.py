@@ -18,7 +18,7 @@ SIZE = 1e4  # values are logged as counts per this many
 _DEEPEST = 50_000  # beyond this a low value of a cell is no longer one molecule
 
 
-class Survey(NamedTuple):
+class CellMeasures(NamedTuple):
     """A number of each kind per cell, from its values in a model's genes.
 
     A fingerprint is as good as random, and depends only on the genes that a cell has. Cells that
@@ -70,28 +70,28 @@ class GeneAligner:
         return np.isin(np.arange(self.genes), self.gene_of, kind="table")
 
     def counts(
-        self, block: sparse.csr_array, genes: np.ndarray, survey: Survey | None = None
+        self, block: sparse.csr_array, genes: np.ndarray, measures: CellMeasures | None = None
     ) -> Counts:
-        """The counts of these genes of the model. `survey` is the block's, if it is at hand."""
+        """The counts of these genes of the model. `measures` are the block's, if at hand."""
         places = np.full(self.genes + 1, -1, np.int32)
         places[genes] = np.arange(len(genes))
-        _, units, depths = survey or self.survey(block)
+        _, units, depths = measures or self.measure(block)
         return Counts(selected(block, places[self.gene_of], len(genes), 1 / units), depths)
 
-    def survey(self, block: sparse.csr_array) -> Survey:
+    def measure(self, block: sparse.csr_array) -> CellMeasures:
         """The lower quartile of a cell's values stands for one molecule.
 
         That gives counts back from CPM and log values, and ignores the few tiny values that a
         correction for ambient RNA leaves.
         """
         starts, columns, values = block.indptr, block.indices, block.data
-        keys, (totals, units, tied) = kernels.survey(starts, columns, values, self._tokens)
+        keys, (totals, units, tied) = kernels.measure(starts, columns, values, self._tokens)
         for cell in np.flatnonzero(tied <= 0.25):  # rare in UMI counts, which so need no sorting
             own = slice(starts[cell], starts[cell + 1])
             held = values[own][self.gene_of.take(columns[own]) >= 0]
             units[cell] = np.partition(held, len(held) // 4)[len(held) // 4]
         units = np.where(totals > 0, np.maximum(units, totals / _DEEPEST), 1)
-        return Survey(keys, units, totals / units / np.float32(self.coverage))
+        return CellMeasures(keys, units, totals / units / np.float32(self.coverage))
 
     @cached_property
     def _tokens(self) -> np.ndarray:

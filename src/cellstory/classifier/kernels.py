@@ -11,7 +11,7 @@ _compiled = compiled(nogil=True, fastmath={"reassoc", "contract", "arcp", "nsz"}
 
 
 @_compiled
-def survey(
+def measure(
     starts: np.ndarray, columns: np.ndarray, values: np.ndarray, tokens: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per row, of its values, all positive, in the columns whose 64-bit token is not 0.

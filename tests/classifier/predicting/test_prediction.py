@@ -144,7 +144,7 @@ def test_one_molecule_is_the_lower_quartile_of_a_cell_in_the_genes_of_the_model(
     dense = random.poisson(1.5, (30, 41)) * (1 if whole else random.random((30, 41)) + 0.5)
     dense[3, :-5], dense[:, -5:] = 0, 0.01  # the model lacks the last five genes
     aligner = GeneAligner(np.append(np.arange(36), [-1] * 5).astype(np.int32), 36)
-    found = aligner.survey(sparse.csr_array(dense, dtype=np.float32))
+    found = aligner.measure(sparse.csr_array(dense, dtype=np.float32))
     held = [np.sort(row[row > 0]) for row in dense[:, :36]]
     units = [row[len(row) // 4] if len(row) else 1 for row in held]
     np.testing.assert_allclose(found.units, units, rtol=1e-6)

@@ -49,3 +49,11 @@ def test_ciliated_club_and_type_1_cells_are_epithelial_in_a_new_batch():
     rare = query.obs["cell_type"].str.match("Ciliated|Clara|AT1").to_numpy()
     assert (calls.labels.filter(rare) == "Epithelial").mean() >= 0.9
     assert agreement(calls, query, truth="label") >= 0.97
+
+
+def test_expanding_with_a_population_of_a_broad_label_takes_it_out_of_that_label():
+    sizes = {"A": 400, "B": 100, "C": 30}
+    model, named = cs.train(broad(sizes, {"C": "A"}), label="broad"), broad(sizes, {})
+    finer = model.expand(named[named.obs["type"] == "C"].copy(), label="broad")
+    query = broad({"A": 100, "B": 100, "C": 100}, {}, seed=1)
+    assert agreement(finer.predict(query), query, "label", truth="type") >= 0.98

@@ -84,13 +84,30 @@ def test_a_tree_lends_its_letters_and_changes_nothing_else(cells, traced, asked)
     assert (lent.course is tree.course) == same_work
 
 
+@pytest.mark.parametrize("change", ["time", "sample", "rows", "values", "values in place"])
+def test_a_tree_of_cells_that_have_changed_lends_no_work(cells, change):
+    cells = cells.copy()
+    tree = cs.trace(cells, "time", resamples=1)
+    if change in ("time", "sample"):
+        cells.obs[change] = cells.obs[change].to_numpy()[::-1]
+    elif change == "rows":
+        cells._inplace_subset_obs(np.arange(len(cells)) % 3 > 0)
+    elif change == "values":
+        cells.X = cells.X[::-1]
+    else:
+        cells.X.data[:] = np.sqrt(cells.X.data).round()
+    lent, alone = (cs.discover(cells, tree=own, **QUICK) for own in (tree, None))
+    assert lent.course is not tree.course
+    assert_frame_equal(lent.ranking, alone.ranking)
+
+
 def test_equally_good_references_are_called_tied():
     found = cs.discover(simulate(leaves=2, roots=2), time="time", k=[2, 3], resamples=5)
     assert set(found.ranking.filter("tied")["k"]) == {2}
     assert "It is tied with" in found.narrative
 
 
-def test_the_human_embryo_has_one_winner_that_follows_the_known_lineages(real):
+def test_the_human_embryo_s_usual_winner_follows_the_known_lineages(real):
     embryo = real("time/petropoulos2016")
     stories = [cs.discover(embryo, "day", False, k=[2, 3], seed=seed).best for seed in range(5)]
     usual = [story for story in stories if (story.reference, story.k) == ("E6", 2)]

@@ -169,7 +169,7 @@ def _adapted_callers(
     model: ModelParts, source: Expression, aligner: GeneAligner, samples: np.ndarray
 ) -> tuple[list[_Caller], np.ndarray]:
     """A caller for each sample, and a mask of the empty droplets."""
-    parts = source.map(_surveyed, aligner, what="Sampling cells")
+    parts = source.map(_measured, aligner, what="Sampling cells")
     keys, depths, totals = map(np.concatenate, zip(*parts, strict=True))
     dropped = empty_droplets(totals, source)
     usable = ~dropped & ~shallow(depths, aligner.coverage)
@@ -198,9 +198,9 @@ def _adapted_callers(
     return callers, dropped
 
 
-def _surveyed(block: sparse.csr_array, aligner: GeneAligner) -> tuple[np.ndarray, ...]:
+def _measured(block: sparse.csr_array, aligner: GeneAligner) -> tuple[np.ndarray, ...]:
     """Each cell's fingerprint, molecules in the model's genes, and total."""
-    keys, _, depths = aligner.survey(block)
+    keys, _, depths = aligner.measure(block)
     return keys, depths, block.sum(axis=1)
 
 

@@ -158,7 +158,7 @@ def _joined(earlier: ModelParts | None, cells: _Cells) -> TypeProfiles:
         return coarsened(cells.profiles(0), None)
     before = earlier.profiles
     profiles = before.joined(coarsened(cells.profiles(before.steps.max() + 1), before))
-    return _without_named(profiles, earlier.types) if UNKNOWN in earlier.types else profiles
+    return _without_named(profiles, earlier.types)
 
 
 def _summarise(
@@ -170,10 +170,10 @@ def _summarise(
     (depths, totals), keys = np.zeros((2, len(codes)), np.float32), np.zeros(len(codes), np.uint64)
     for span in progress(source.spans(), what="Summarising types"):
         block = source.read(span)
-        survey = aligner.survey(block)
-        depths[span], keys[span] = survey.depths, survey.fingerprints
+        measures = aligner.measure(block)
+        depths[span], keys[span] = measures.depths, measures.fingerprints
         totals[span] = block.sum(axis=1)
-        add_cells(sums, aligner.counts(block, np.arange(aligner.genes), survey), codes[span])
+        add_cells(sums, aligner.counts(block, np.arange(aligner.genes), measures), codes[span])
     rows = np.flatnonzero((codes >= 0) & (depths > 0))
     rows = rows[np.lexsort((depths[rows], keys[rows], codes[rows]))]
     parts = np.split(rows, np.bincount(codes[rows], minlength=len(sums)).cumsum()[:-1])
@@ -181,12 +181,16 @@ def _summarise(
 
 
 def _without_named(profiles: TypeProfiles, known: tuple[str, ...]) -> TypeProfiles:
-    """Without each earlier "unknown" profile that is nearest to a new type, and it to that."""
+    """Without each earlier profile that is nearest to a new type, and it to that.
+
+    Only "unknown" profiles go, and the lesser populations of a broad label: those now have a name.
+    """
     mean = markers_among(profiles, profiles.measured[-1]).profiles.mean
     gram = mean @ mean.T
     distances = np.diag(gram) - 2 * gram + np.diag(np.full(len(gram), np.inf))
     nearest, fresh = distances.argmin(axis=1), profiles.steps == profiles.steps[-1]
-    named = (profiles.types == known.index(UNKNOWN)) & ~fresh
+    unknown = np.isin(profiles.types, [at for at, name in enumerate(known) if name == UNKNOWN])
+    named = (unknown | ~profiles.major) & ~fresh
     named &= (profiles.types[nearest] >= len(known)) & (nearest[nearest] == np.arange(len(gram)))
     return profiles.take(np.flatnonzero(~named))
 

@@ -15,6 +15,7 @@ from cellstory.data import embedding
 from cellstory.data.columns import Groups, groups, strings
 from cellstory.data.expression import Expression, Values, expression
 from cellstory.data.pca import principal_axes
+from cellstory.data.results.fingerprint import fingerprint
 from cellstory.data.time import TimePoints, time_points
 from cellstory.lineage.common.clustering.separation import Cells
 from cellstory.lineage.common.covariates import (
@@ -112,6 +113,26 @@ class TimeCourse:
             # Cells that are alone in their samples count as one sample.
             strata = np.where(sizes[strata] > 1, len(self.time) + strata, times)
         return Cells(self.features[rows], times, strata)
+
+    def stands_for(self, cells: Any, asked: dict[str, Any]) -> bool:
+        """Whether it is `reusable` with these `settings`, and the cells have not changed since."""
+        then = self.source
+        if self.reusable.get("settings") != asked or then.owner is not cells:
+            return False
+        now = expression(cells, asked["layer"], asked["values"])
+        time = time_points(now.obs, asked["time"], asked["order"])
+        sample = sample_column(now.obs, asked["sample"], time, look=True)[0]
+        if (sample, time.values, now.shape) != (self.sample, self.time.values, then.shape):
+            return False
+        pairs = [
+            (now.cells, then.cells),
+            (now.genes.names, then.genes.names),
+            (time.codes, self.time.codes),
+            (fingerprint(now).values, fingerprint(then).values),
+        ]
+        if sample is not None and self.samples is not None:
+            pairs.append((groups(now.obs, sample).codes, self.samples.codes))
+        return then.current() is then and all(np.array_equal(*pair) for pair in pairs)
 
     def embed_by_time(self, method: str | None) -> pl.DataFrame:
         """cell, time, x, y: a key of obsm, or each time point by itself by "pca" or "tsne"."""

@@ -14,7 +14,7 @@ from cellstory._utils import parallel
 from cellstory.data.pca import principal_axes
 from cellstory.lineage.common.clustering.consensus import ranks_within
 from cellstory.lineage.common.clustering.distances import nearest
-from cellstory.lineage.common.clustering.partitions import group_means
+from cellstory.lineage.common.clustering.partitions import centred, group_means
 from cellstory.lineage.common.clustering.separation import FEWEST_CELLS, Cells
 from cellstory.lineage.common.clustering.states import classify, clean_parts, own_axes
 from cellstory.lineage.common.course import TimeCourse
@@ -98,5 +98,5 @@ def _examined(
     if not parts.any():
         return parts, points
     means = group_means(points, parts, parts.max() + 1)
-    centre = means.mean(axis=0)
-    return parts, (points - centre) @ principal_axes(means - centre, parts.max())[1]
+    # About the group's mean, or the axis would also set the group apart from all other cells.
+    return parts, centred(points) @ principal_axes(centred(means), parts.max())[1]

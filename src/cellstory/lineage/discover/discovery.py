@@ -99,8 +99,8 @@ def discover(
     seed
         The same input and seed give the same result, in any order of rows and genes.
     tree
-        The result of `trace` on these cells, unchanged since. The stories take its letters and
-        colours, as by `lettered_like`. With the same settings, its work is not done again.
+        The result of `trace` on these cells. The stories take its letters and colours, as by
+        `lettered_like`. With the same settings and values, its work is not done again.
 
     Returns
     -------
@@ -125,9 +125,9 @@ def discover(
     wanted = settings(time, sample, layer, values, order, ignore, seed)
     if not (tree is None or hasattr(tree, "topology")):
         raise InputError(f"tree must be the result of trace, not {type(tree).__name__}.")
-    known = {} if tree is None or tree.source.owner is not cells else tree.course.reusable
-    if recipe == "default" and isinstance(asked, tuple) and known.get("settings") == wanted:
-        course, states = tree.course, known["states"]
+    by_states = recipe == "default" and isinstance(asked, tuple)
+    if by_states and tree is not None and tree.course.stands_for(cells, wanted):
+        course, states = tree.course, tree.course.reusable["states"]
     else:
         course, states = prepare(cells, **wanted, recipe=recipe), None
     own = own_clusters(asked, course.time, paper)
