@@ -18,6 +18,7 @@ from polars.testing import assert_frame_equal
 import cellstory as cs
 from cellstory import report
 from cellstory.cli import main
+from cellstory.cli.annotated import _QuietFile
 
 
 def command(setup):
@@ -226,6 +227,17 @@ def test_a_full_disk_leaves_the_earlier_output(inputs, tmp_path, file, out, room
     assert ended.stderr.startswith(f"Error: {os.strerror(errno.EFBIG)}")
     assert ended.stderr.count("\n") == 1
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {out: "earlier"}
+
+
+def test_hdf5_reads_back_what_a_full_disk_did_not_take(tmp_path):
+    with _QuietFile(tmp_path / "file", "w+") as raw:
+        raw.write(b"abcd")
+        raw.failure = OSError(errno.ENOSPC, "full")
+        raw.seek(3)
+        raw.write(b"XYZ")
+        raw.seek(1)
+        raw.readinto(buffer := bytearray(b"???????"))
+    assert buffer == b"bcXYZ\0\0"
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

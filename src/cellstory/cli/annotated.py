@@ -53,18 +53,37 @@ def _is_current_h5ad(path: Path) -> bool:
 
 
 class _QuietFile(io.FileIO):
-    """Keeps a failure to write for later: HDF5 crashes the process when it meets a full disk."""
+    """Keeps a failure to write for later: HDF5 crashes the process when it meets a full disk.
 
-    failure: OSError | None = None
+    It also crashes if it reads back what was never written, so those bytes stay in memory.
+    """
+
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(path, mode)
+        self.failure: OSError | None = None
+        self._unwritten: list[tuple[int, bytes]] = []
 
     def write(self, data: Any) -> int:
-        rest = whole = memoryview(data).cast("B")
+        start, whole = self.tell(), memoryview(data).cast("B")
+        rest = whole
         try:
             while rest and self.failure is None:
                 rest = rest[super().write(rest) :]
         except OSError as error:
             self.failure = error
+        if rest:
+            self._unwritten.append((start, bytes(whole)))
         return len(whole)
+
+    def readinto(self, buffer: Any) -> int:
+        start, wanted = self.tell(), memoryview(buffer).cast("B")
+        filled = super().readinto(wanted) or 0
+        wanted[filled:] = bytes(len(wanted) - filled)
+        for at, held in self._unwritten:
+            first, end = max(at, start), min(at + len(held), start + len(wanted))
+            if first < end:
+                wanted[first - start : end - start] = held[first - at : end - at]
+        return len(wanted)
 
     def truncate(self, size: int | None = None) -> int:
         try:
