@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import cellstory as cs
-from cellstory.data import embedding
 from cellstory.data.expression import expression
+from cellstory.data.reduction import embedding
 
 pytestmark = pytest.mark.filterwarnings("ignore:Observation names are not unique")
 

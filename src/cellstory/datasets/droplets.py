@@ -7,7 +7,7 @@ from scipy import sparse
 
 from cellstory._utils.errors import InputError
 from cellstory._utils.progress import progress
-from cellstory.data.embedding import sample_rows
+from cellstory.data.reduction.embedding import sample_rows
 from cellstory.datasets.assembly import check_sample, joined, opening, taken, unexpected, untarred
 from cellstory.datasets.download import Remote, fetch
 from cellstory.io.reading import read

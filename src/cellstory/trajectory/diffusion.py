@@ -7,7 +7,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellstory.data.expression import log_normalise
-from cellstory.data.pca import variable_axes
+from cellstory.data.reduction.pca import variable_axes
 
 _GENES = 1000
 _COMPONENTS = 15

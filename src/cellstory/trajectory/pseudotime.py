@@ -10,9 +10,9 @@ import polars as pl
 from cellstory._utils.errors import InputError, checked_seed, preview
 from cellstory._utils.progress import progress
 from cellstory.data.columns import one_or_many, text_of
-from cellstory.data.embedding import sample_rows
 from cellstory.data.expression import Expression, Values, expression
 from cellstory.data.labelling import Labelling
+from cellstory.data.reduction.embedding import sample_rows
 from cellstory.data.results.base import Result
 from cellstory.trajectory import trends
 from cellstory.trajectory.diffusion import Diffusion, Space

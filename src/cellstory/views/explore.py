@@ -6,8 +6,8 @@ from typing import Any
 from cellstory._utils.errors import InputError
 from cellstory.comparison import Change
 from cellstory.data.columns import one_or_many
-from cellstory.data.embedding import chosen
 from cellstory.data.labelling import Labelling
+from cellstory.data.reduction.embedding import chosen
 from cellstory.views.widgets.calls import CallsExplorer
 from cellstory.views.widgets.change import ChangeExplorer
 from cellstory.views.widgets.explorer import Explorer

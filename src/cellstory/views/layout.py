@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from cellstory.comparison import Change
-from cellstory.data.embedding import title
 from cellstory.data.palette import NO_LABEL
+from cellstory.data.reduction.embedding import title
 
 if TYPE_CHECKING:
     from cellstory.lineage.trace.tree import Tree

@@ -11,10 +11,10 @@ from cellstory._utils.errors import InputError, checked_seed, preview
 from cellstory.classifier.evaluation.findings import findings
 from cellstory.classifier.evaluation.metrics import Classification
 from cellstory.data.columns import by_size, one_or_many, text_of
-from cellstory.data.embedding import components
 from cellstory.data.expression import Expression
-from cellstory.data.graph import leiden, neighbour_graph
 from cellstory.data.labelling import Labelling, labels_of
+from cellstory.data.reduction.embedding import components
+from cellstory.data.reduction.graph import leiden, neighbour_graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,9 @@ from scipy import sparse
 from cellstory.classifier import kernels
 from cellstory.classifier.markers import Markers, weight_of
 from cellstory.classifier.weights import softmax
-from cellstory.data.graph import nearest
 from cellstory.data.matrix.sparse_columns import taken
-from cellstory.data.pca import sketched_axes
+from cellstory.data.reduction.graph import nearest
+from cellstory.data.reduction.pca import sketched_axes
 
 _VARIABLE = 500  # the query's own genes, beside the markers: a new type may have no other
 _COMPONENTS = 30

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from cellstory._utils.errors import InputError, preview
-from cellstory.data import embedding
 from cellstory.data.columns import strings
 from cellstory.data.expression import Expression, expression
 from cellstory.data.genes.identity import Genes
 from cellstory.data.matrix.state import State
+from cellstory.data.reduction import embedding
 from cellstory.data.results.fingerprint import SAME, Fingerprint, ambiguous, fingerprint, placings
 from cellstory.data.results.methods import installed
 

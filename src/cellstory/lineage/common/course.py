@@ -11,10 +11,10 @@ import polars as pl
 from cellstory._utils import parallel
 from cellstory._utils.errors import InputError, preview
 from cellstory._utils.text import counted
-from cellstory.data import embedding
 from cellstory.data.columns import Groups, groups, strings
 from cellstory.data.expression import Expression, Values, expression
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction import embedding
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.data.results.fingerprint import fingerprint
 from cellstory.data.time import TimePoints, time_points
 from cellstory.lineage.common.clustering.separation import Cells

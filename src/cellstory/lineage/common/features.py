@@ -17,7 +17,7 @@ from cellstory._utils import parallel
 from cellstory.data.gene_sums import add_gene_sums
 from cellstory.data.matrix.sparse_columns import taken
 from cellstory.data.matrix.stores import shared_rows
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.partitions import centred
 
 _FEWEST_DETECTIONS = 3

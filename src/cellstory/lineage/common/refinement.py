@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from cellstory._utils import parallel
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.consensus import ranks_within
 from cellstory.lineage.common.clustering.distances import nearest
 from cellstory.lineage.common.clustering.partitions import centred, group_means

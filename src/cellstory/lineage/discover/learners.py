@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from cellstory._utils.errors import InputError
-from cellstory.data.graph import leiden, neighbour_graph
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.graph import leiden, neighbour_graph
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.kmeans import hartigan, kmeans
 
 _RESTARTS = 10

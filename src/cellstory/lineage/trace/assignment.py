@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cellstory._utils.errors import InputError, preview
 from cellstory.data.expression import Expression
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.consensus import ranks_within
 from cellstory.lineage.common.clustering.distances import squared_distances
 from cellstory.lineage.common.clustering.partitions import group_means

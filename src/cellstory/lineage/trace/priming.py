@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.partitions import centred
 from cellstory.lineage.common.features import (
     CellBlock,

@@ -8,10 +8,10 @@ import pandas as pd
 import polars as pl
 
 from cellstory.data.columns import column, measures, strings
-from cellstory.data.embedding import chosen, embed
 from cellstory.data.labelling import Labelling, labels_of, rows_of
 from cellstory.data.markers import unit
 from cellstory.data.palette import label_colours
+from cellstory.data.reduction.embedding import chosen, embed
 from cellstory.views.charts.figure import RULE, Figure, figure
 from cellstory.views.charts.parts import (
     base,

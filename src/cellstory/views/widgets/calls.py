@@ -8,7 +8,7 @@ import polars as pl
 
 from cellstory.classifier.evaluation.metrics import given_labels
 from cellstory.data import palette
-from cellstory.data.embedding import embed
+from cellstory.data.reduction.embedding import embed
 from cellstory.views import STATIC
 from cellstory.views.widgets.comparisons import Comparisons, groups_of, pairs_of
 from cellstory.views.widgets.explorer import Explorer, View, embedding_view

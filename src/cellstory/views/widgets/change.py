@@ -8,9 +8,9 @@ import polars as pl
 import traitlets
 
 from cellstory.comparison import Change
-from cellstory.data.embedding import embed
 from cellstory.data.expression import Expression
 from cellstory.data.labelling import Labelling
+from cellstory.data.reduction.embedding import embed
 from cellstory.views import STATIC
 from cellstory.views.widgets.comparisons import Comparisons
 from cellstory.views.widgets.explorer import Explorer, View, embedding_view

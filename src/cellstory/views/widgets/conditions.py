@@ -12,7 +12,7 @@ from cellstory._utils.errors import InputError
 from cellstory.conditions.narrative import LEVEL
 from cellstory.data import palette
 from cellstory.data.columns import one_or_many
-from cellstory.data.embedding import embed
+from cellstory.data.reduction.embedding import embed
 from cellstory.views import STATIC
 from cellstory.views.charts import conditions as charts
 from cellstory.views.charts.parts import phrased, phrases

@@ -14,9 +14,9 @@ from IPython.display import display
 
 from cellstory._utils.errors import InputError, preview
 from cellstory._utils.files import PathLike, csv_text, write_table
-from cellstory.data.embedding import embed
 from cellstory.data.labelling import Labelling
 from cellstory.data.markers import shares_title
+from cellstory.data.reduction.embedding import embed
 from cellstory.data.selection import positions
 from cellstory.views import STATIC
 from cellstory.views.widgets.comparisons import Comparisons, Ranked

@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from cellstory._utils import parallel
-from cellstory.data.embedding import sample_rows
 from cellstory.data.expression import Expression
 from cellstory.data.genes.familiar import is_familiar
 from cellstory.data.markers import thresholds
 from cellstory.data.matrix.sparse_columns import selected
+from cellstory.data.reduction.embedding import sample_rows
 from cellstory.views.widgets.payload import byte_planes
 
 _SURVEYED = 600  # cells, from which the size of each gene is estimated

@@ -10,7 +10,7 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from cellstory.data.columns import by_size
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.kmeans import kmeans
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cellstory._utils.compiled import vectorised
 from cellstory.data.columns import by_size
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.distances import assign
 from cellstory.lineage.common.clustering.partitions import centred, group_means
 

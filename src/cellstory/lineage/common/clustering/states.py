@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import fdtrc
 
-from cellstory.data.pca import principal_axes
+from cellstory.data.reduction.pca import principal_axes
 from cellstory.lineage.common.clustering.alignment import recurring_axes, time_shifts
 from cellstory.lineage.common.clustering.distances import nearest, squared_distances
 from cellstory.lineage.common.clustering.kmeans import kmeans

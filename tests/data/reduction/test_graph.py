@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from cellstory.data.graph import nearest
+from cellstory.data.reduction.graph import nearest
 
 
 @pytest.mark.parametrize(("among", "count"), [(1, 1), (5, 5), (128, 3), (129, 16), (4096, 46)])

@@ -8,9 +8,9 @@ from scipy import sparse
 
 from cellstory._utils.errors import InputError, preview
 from cellstory.data.expression import Expression
-from cellstory.data.graph import nearest
-from cellstory.data.pca import sketched_axes, variable_axes
-from cellstory.data.tsne import tsne
+from cellstory.data.reduction.graph import nearest
+from cellstory.data.reduction.pca import sketched_axes, variable_axes
+from cellstory.data.reduction.tsne import tsne
 
 METHODS = ("pca", "tsne")
 

@@ -3,8 +3,8 @@ from scipy.spatial.distance import cdist
 from sklearn.manifold import TSNE, trustworthiness
 
 import cellstory as cs
-from cellstory.data import embedding, tsne
 from cellstory.data.expression import expression
+from cellstory.data.reduction import embedding, tsne
 
 
 def test_forces_are_those_of_the_dense_gradient():

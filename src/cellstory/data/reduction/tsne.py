@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cellstory._utils.compiled import compiled
-from cellstory.data.graph import nearest
+from cellstory.data.reduction.graph import nearest
 
 _PERPLEXITY = 15
 _PHASES = ((60, 12.0, 0.5), (240, 1.0, 0.8))  # steps, exaggeration of the attraction, momentum

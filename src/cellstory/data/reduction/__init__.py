@@ -1,0 +1,1 @@
+"""Cells in fewer dimensions: principal axes, neighbours and pictures."""
