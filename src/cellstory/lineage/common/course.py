@@ -124,7 +124,7 @@ class TimeCourse:
         sample = sample_column(now.obs, asked["sample"], time, look=True)[0]
         if (sample, time.values, now.shape) != (self.sample, self.time.values, then.shape):
             return False
-        pairs = [
+        pairs: list[tuple[Any, Any]] = [
             (now.cells, then.cells),
             (now.genes.names, then.genes.names),
             (time.codes, self.time.codes),
