@@ -115,14 +115,15 @@ def test_the_human_embryo_s_usual_winner_follows_the_known_lineages(real):
     assert min(map(agreement, usual)) >= 0.7
 
 
-def test_the_quick_resamples_of_a_large_course_rank_as_the_svm_does():
+def test_the_nearest_centre_gives_a_large_course_the_stories_of_the_svm():
     cells = simulate(leaves=5, cells=1800, separation=0.6, shift=0.5)
     quick, svm = (
         cs.discover(cells, "time", k=range(2, 7), resamples=5, gamma=gamma)
         for gamma in (None, "median")
     )
-    assert quick.resamples.method.classifier is None is not svm.resamples.method.classifier
-    assert quick.best.labels.equals(svm.best.labels)
+    assert [found.parameters["classifier"] for found in (quick, svm)] == ["nearest centre", "SVM"]
+    assert (quick.best.reference, quick.best.k) == (svm.best.reference, svm.best.k)
+    assert agreement(quick.best) > agreement(svm.best) - 0.01
     both = quick.ranking.join(svm.ranking, ["reference", "k"])
     assert both["ars"].to_list() == pytest.approx(both["ars_right"].to_list(), abs=0.05)
 

@@ -1,7 +1,6 @@
 """Lineages from one reference time point (Shah et al. 2020)."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -25,7 +24,7 @@ from cellstory.lineage.discover.transfer import SVMParams
 
 _RESAMPLES = 20
 _TRAINING_CELLS = 2000  # of a reference; more would cost much and move few labels
-# With more, resamples give a cell to the nearest centre of k-means, as the SVM then nearly does.
+# With more, a cell goes to the nearest centre of k-means, which is all that the SVM then learns.
 _MANY_CELLS = 5000
 
 USUAL_KS = range(2, 11)
@@ -90,7 +89,8 @@ def discover(
     clusterer
         "kmeans", "leiden" (its resolution is scanned for each k) or a scikit-learn clusterer.
     classifier
-        A scikit-learn classifier, in place of the Gaussian-kernel SVM.
+        A scikit-learn classifier, in place of the Gaussian-kernel SVM. Above 5,000 cells, the
+        default recipe gives a cell to the nearest centre of k-means, unless there is a `gamma`.
     gamma
         The SVM's bandwidth: a number, or "median" to take it from the distances between cells.
         The default is "median", and 1e-4 in the paper's recipe.
@@ -135,18 +135,20 @@ def discover(
         course, states = find_states(course, VOTERS, seed)
     points = [course.features[rows] for rows in course.rows]
     ks = asked if isinstance(asked, tuple) else USUAL_KS
+    usual = not paper and gamma is None and clusterer == "kmeans"
+    carrier, described = classifier, "nearest centre" if classifier is None else str(classifier)
+    if classifier is None and not (usual and sum(map(len, points)) > _MANY_CELLS):
+        carrier, described = svm_params(points, gamma, paper), "SVM"
     method = SearchParams(
         largest_k=max(*ks, *(own if isinstance(own, tuple) else ks)),
         own=own,
         clusterer=clusterer,
-        classifier=svm_params(points, gamma, paper) if classifier is None else classifier,
+        classifier=carrier,
         guarded=not paper,
         training_cells=None if paper else _TRAINING_CELLS,
         seed=seed,
     )
-    usual = not paper and gamma is None and classifier is None and clusterer == "kmeans"
-    quick = usual and sum(map(len, points)) > _MANY_CELLS
-    again = Resamples(course, replace(method, classifier=None) if quick else method, states)
+    again = Resamples(course, method, states)
     found = search(points, again.whole(), method)
     candidates = _candidates(found, asked, points)
     table = ranking(found, candidates, again, resamples)
@@ -160,8 +162,8 @@ def discover(
         "order": None if order is None else course.time.values,
         "ignore": ignore or None,
         "clusterer": str(clusterer),
-        "classifier": "SVM" if classifier is None else str(classifier),
-        "gamma": method.classifier.gamma if isinstance(method.classifier, SVMParams) else None,
+        "classifier": described,
+        "gamma": carrier.gamma if isinstance(carrier, SVMParams) else None,
         "resamples": resamples,
         "seed": seed,
     }

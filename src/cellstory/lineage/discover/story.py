@@ -616,8 +616,6 @@ class Discovery(Result):
         )
         if count := self.parameters["resamples"]:
             text += f" Scores are means over {count} resamples, each without a fifth of the data."
-            if self.resamples.method.classifier is None:
-                text += " In these, a cell took the label of the nearest cluster centre."
         return text
 
     def _ks(self, index: int) -> list[int]:
