@@ -94,11 +94,11 @@ def on_threads(
     listed = list(items)
     if len(listed) < 2 or getattr(_state, "busy", False):
         return [function(item, *shared) for item in listed]
-    if brief:
-        return [_call(function, item, shared) for item in progress(listed, what=what)]
 
-    pool = ThreadPoolExecutor(threads())
     with one_blas_thread():
+        if brief:
+            return [_call(function, item, shared) for item in progress(listed, what=what)]
+        pool = ThreadPoolExecutor(threads())
         try:
             results = pool.map(lambda item: _call(function, item, shared), listed)
             return list(progress(results, total=len(listed), what=what))

@@ -184,7 +184,7 @@ class Effect(Result):
     @cached_property
     def caveats(self) -> tuple[str, ...]:
         """What limits the findings: too few samples, or labels that may make the effect."""
-        unsure = [name for above in self._ancestors.values() for name in above] + [palette.UNKNOWN]
+        unsure = [*self._broad, palette.UNKNOWN]
         known = self._abundance.filter(~self.abundance["label"].is_in(unsure))
         limits = narrative.limits(known, self._design, self.time, self.parameters["sample"])
         return (*self._about_labels, *limits)
@@ -218,10 +218,13 @@ class Effect(Result):
     def _ancestors(self) -> dict[str, list[str]]:
         return ancestors(self.result, self.abundance["label"].unique().to_list())
 
+    @property
+    def _broad(self) -> list[str]:
+        return [name for above in self._ancestors.values() for name in above]
+
     @cached_property
     def _about_labels(self) -> list[str]:
-        broad = [name for above in self._ancestors.values() for name in above]
-        return narrative.about_labels(self.samples, self.abundance, self.conditions, broad)
+        return narrative.about_labels(self.samples, self.abundance, self.conditions, self._broad)
 
     @property
     def _tasks(self) -> list[Task]:

@@ -185,12 +185,14 @@ def _without_named(profiles: TypeProfiles, known: tuple[str, ...]) -> TypeProfil
 
     Only "unknown" profiles go, and the lesser populations of a broad label: those now have a name.
     """
+    unknown = np.isin(profiles.types, [at for at, name in enumerate(known) if name == UNKNOWN])
+    named = (unknown | ~profiles.major) & (profiles.steps != profiles.steps[-1])
+    if not named.any():
+        return profiles
     mean = markers_among(profiles, profiles.measured[-1]).profiles.mean
     gram = mean @ mean.T
     distances = np.diag(gram) - 2 * gram + np.diag(np.full(len(gram), np.inf))
-    nearest, fresh = distances.argmin(axis=1), profiles.steps == profiles.steps[-1]
-    unknown = np.isin(profiles.types, [at for at, name in enumerate(known) if name == UNKNOWN])
-    named = (unknown | ~profiles.major) & ~fresh
+    nearest = distances.argmin(axis=1)
     named &= (profiles.types[nearest] >= len(known)) & (nearest[nearest] == np.arange(len(gram)))
     return profiles.take(np.flatnonzero(~named))
 

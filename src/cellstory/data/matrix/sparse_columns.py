@@ -18,11 +18,14 @@ def selected(
     return around(values, places, starts, width)
 
 
-def taken(block: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
-    """`block[:, columns]` for distinct columns, in a third of scipy's time."""
+def taken(
+    block: sparse.csr_array, columns: np.ndarray, factors: np.ndarray | None = None
+) -> sparse.csr_array:
+    """`block[:, columns]` for distinct columns, in a third of scipy's time; rows times factors."""
     place_of = np.full(block.shape[1], -1, np.int32)
     place_of[columns] = np.arange(len(columns))
-    return selected(block, place_of, len(columns), np.ones(block.shape[0], np.float32))
+    factors = np.ones(block.shape[0]) if factors is None else factors
+    return selected(block, place_of, len(columns), factors.astype(np.float32))
 
 
 @compiled(nogil=True)

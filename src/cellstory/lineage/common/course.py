@@ -318,8 +318,10 @@ def _choose_genes(
         ]
         scores = (each - np.array(typical)[:, None]).max(axis=0)
     count = _PAPER_GENES if recipe == "paper" else _DEFAULT_GENES
-    chosen = np.flatnonzero(~aside) if narrow else top(scores, count)
-    if not narrow:
+    if narrow:
+        chosen = np.flatnonzero(~aside)
+    else:
+        chosen = top(scores, count)
         fitting = np.count_nonzero(pooled[1, chosen].cumsum() <= _HELD_VALUES)
         chosen = chosen[: max(fitting, _FEATURE_GENES)]
     if not chosen.size:

@@ -51,7 +51,13 @@ def gene_sums(values: sparse.csr_array) -> np.ndarray:
     """(4, genes): the number of cells, of detections, and the sums of values and of squares."""
     sums = np.zeros((1, values.shape[1], 4))
     add_gene_sums(sums, values, np.zeros(values.shape[0], int))
-    return np.vstack([np.full(values.shape[1], values.shape[0]), sums[0].T[[0, 2, 3]]])
+    return as_gene_sums(sums, np.array([values.shape[0]]))[0]
+
+
+def as_gene_sums(added: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The `gene_sums` of groups of so many `cells`, from what `add_gene_sums` has `added`."""
+    detections, _, logs, squares = np.moveaxis(added, 2, 0)
+    return np.stack(np.broadcast_arrays(cells[:, None], detections, logs, squares), axis=1)
 
 
 def hvg_scores(sums: np.ndarray) -> np.ndarray:

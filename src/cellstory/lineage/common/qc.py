@@ -14,9 +14,9 @@ from cellstory._utils.compiled import vectorised
 from cellstory.data.droplets import empty_droplets
 from cellstory.data.expression import Expression
 from cellstory.data.gene_sums import add_gene_sums
-from cellstory.data.matrix.sparse_columns import selected
+from cellstory.data.matrix.sparse_columns import taken
 from cellstory.data.matrix.stores import around
-from cellstory.lineage.common.features import CellBlock
+from cellstory.lineage.common.features import CellBlock, as_gene_sums
 
 _DEEPEST = 1e5  # beyond this total, the logs of read counts would mostly show amplification noise
 _SUMS_BYTES = 2**28  # of all the sums over genes and time points that are filled at once
@@ -77,19 +77,13 @@ class QCMetrics:
     ) -> tuple[tuple[np.ndarray, ...], tuple[CellBlock, ...]]:
         """The rows and profiles of each time point, with cells scaled to `total` if it is given."""
         weights = np.random.default_rng(seed).integers(2**63, size=len(genes), dtype=np.uint64)
-        measures, place_of = self.measures, np.full(self.source.shape[1], -1, np.int32)
-        place_of[genes] = np.arange(len(genes))
-        hashes, spreads = (
-            np.zeros(len(self.codes), np.uint64),
-            np.zeros(len(self.codes), np.float32),
-        )
-
+        measures, hashes = self.measures, np.zeros(len(self.codes), np.uint64)
+        spreads = np.zeros(len(self.codes), np.float32)
         stacks = {time: _Stack() for time in range(len(self.sums))}
 
         def select(rows: np.ndarray) -> None:
-            scale = np.ones(len(rows)) if total is None else total / measures.total[rows]
-            block = _read(self.source, rows, self.floor)
-            block = selected(block, place_of, len(genes), scale.astype(np.float32))
+            factors = None if total is None else total / measures.total[rows]
+            block = taken(_read(self.source, rows, self.floor), genes, factors)
             if self.floor is None:
                 np.log1p(block.data, out=block.data)
             _keys(block.indptr, block.indices, block.data, weights, rows, hashes, spreads)
@@ -164,10 +158,8 @@ def qc_metrics(source: Expression, codes: np.ndarray, times: int, aside: np.ndar
         codes = np.where(droplets, -1, codes)
         sums, measures = _measured(source, codes, times, aside, floor)
     usable = codes if floor is not None else np.where(measures.total > 0, codes, -1)
-    cells = np.bincount(usable[usable >= 0], minlength=times)
-    sums[..., 1] = sums[..., 0]
-    sums[..., 0] = cells[:, None]
-    return QCMetrics(source, usable, sums.transpose(0, 2, 1), measures, floor, int(droplets.sum()))
+    sums = as_gene_sums(sums, np.bincount(usable[usable >= 0], minlength=times))
+    return QCMetrics(source, usable, sums, measures, floor, int(droplets.sum()))
 
 
 def _measured(

@@ -136,8 +136,11 @@ def discover(
     points = [course.features[rows] for rows in course.rows]
     ks = asked if isinstance(asked, tuple) else USUAL_KS
     usual = not paper and gamma is None and clusterer == "kmeans"
-    carrier, described = classifier, "nearest centre" if classifier is None else str(classifier)
-    if classifier is None and not (usual and sum(map(len, points)) > _MANY_CELLS):
+    if classifier is not None:
+        carrier, described = classifier, str(classifier)
+    elif usual and sum(map(len, points)) > _MANY_CELLS:
+        carrier, described = None, "nearest centre"
+    else:
         carrier, described = svm_params(points, gamma, paper), "SVM"
     method = SearchParams(
         largest_k=max(*ks, *(own if isinstance(own, tuple) else ks)),

@@ -249,7 +249,7 @@ def join(cells: Cells, labels: np.ndarray, least: Criterion) -> np.ndarray:
             sizes[group] = np.bincount(cells.times[members[group]], minlength=span)
             parted[group] = parted[:, group] = False
         changed = []
-        for slight, _, one, other in sorted(_neighbours(centres, sizes, parted)):
+        for slight, _, one, other in sorted(_neighbours(centres, sizes)):
             if parted[one, other] or apart(cells, members[one], members[other], least):
                 parted[one, other] = True
                 continue
@@ -264,9 +264,7 @@ def join(cells: Cells, labels: np.ndarray, least: Criterion) -> np.ndarray:
 
 
 @vectorised
-def _neighbours(
-    centres: np.ndarray, sizes: np.ndarray, parted: np.ndarray
-) -> list[tuple[bool, float, int, int]]:
+def _neighbours(centres: np.ndarray, sizes: np.ndarray) -> list[tuple[bool, float, int, int]]:
     """Near pairs that share a time point: whether they share few, their distance, and the two."""
     pairs, count = [], len(centres)
     for one in range(count):
@@ -284,7 +282,7 @@ def _neighbours(
             for other in range(count):
                 if overlaps[other] and (near == one or distances[other] < distances[near]):
                     near = other
-            if near != one and not parted[min(one, near), max(one, near)]:
+            if near != one:
                 pairs.append(
                     (overlaps[near] < 0.5, distances[near], min(one, near), max(one, near))
                 )
